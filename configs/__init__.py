@@ -1,0 +1,1 @@
+"""The shipped recipes, studies and keyword lists."""

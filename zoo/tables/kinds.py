@@ -1,0 +1,118 @@
+"""The three kinds of table: posts, users and events."""
+
+from typing import Any, cast
+
+import polars as pl
+
+from zoo.errors import ZooError
+from zoo.progress import note
+from zoo.tables.layout import Layout, Source
+from zoo.tables.table import Table, scan_table
+from zoo.tables.values import parse_numbers, parse_times, stripped
+from zoo.text import hashtags
+
+MAX_POST_CHARACTERS = 1_000_000
+_UNKNOWN = ("unknown", "na", "n/a", "nan", "null", "?", "-")
+_NOBODY = ("[deleted]", "[removed]")
+
+
+def scan_posts(source: Source, users: Source = None, layout: Layout | None = None) -> Table:
+    """Posts as `row`, `id`, `text` and `group`, with `user`, `split` and `gold` if present."""
+    layout = layout or {}
+    in_users = read_users(users, layout) if users is not None else None
+    from_users = in_users is not None and "group" in in_users.columns
+    optional = ["id", "user", "split", "gold", *([] if from_users else ["group"])]
+    table = scan_table(source, ["text", *(["user"] if from_users else [])], optional, layout)
+    present = table.columns
+    posts = table.frame.with_row_index("row").with_columns(pl.col("text").fill_null(""))
+    posts = posts.with_columns(id=stripped("id") if "id" in present else _row_number())
+    if "user" in present:
+        posts = posts.with_columns(_user())
+    if "split" in present:
+        posts = posts.with_columns(stripped("split").str.to_lowercase())
+    if in_users is not None and from_users:
+        group = pl.col("user").replace_strict(in_users["user"], in_users["group"], default=None)
+        return table.using(posts.with_columns(group=group.cast(pl.String)))
+    if "group" in present:
+        return table.using(posts.with_columns(_category(table, "group")))
+    if in_users is not None:
+        raise ZooError("Neither the posts nor the users have a group column. Name it with --group.")
+    return table.using(posts.with_columns(group=pl.lit(None, pl.String)))
+
+
+def read_users(source: Source, layout: Layout | None = None) -> pl.DataFrame:
+    """One row a user: `user`, and every other column as a demographic."""
+    layout = layout or {}
+    # A column option may have been meant for the posts, so here the usual name serves too.
+    named = {role: cast(str, layout.get(role, role)).lower() for role in ("user", "group")}
+    reading = cast(Any, {"encoding": layout.get("encoding")})
+    table = scan_table(source, [], ["user", "group", *named.values()], reading, keep_others=True)
+    users = table.read()
+    for role, name in named.items():
+        if name != role and name in users.columns:
+            users = users.drop(role, strict=False).rename({name: role})
+    if "user" not in users.columns:
+        raise ZooError(f"{table.name} has no column 'user'. Name the right one with --user.")
+    table = table.using(users.lazy())
+    traits = [_category(table, column) for column in users.columns if column != "user"]
+    users = users.select(_user(), *traits).drop_nulls("user").unique(maintain_order=True)
+    if len(twice := users.filter(pl.col("user").is_duplicated())):
+        raise ZooError(
+            f"{table.name} has differing rows for the user {twice['user'][0]!r}. Keep one."
+        )
+    return users
+
+
+def read_events(source: Source, layout: Layout | None = None) -> pl.DataFrame:
+    """A log's rows as they stand: `user`, `time`, `item` or `text`, and `value` and `id` if any."""
+    layout = layout or {}
+    table = scan_table(source, ["user", "time"], ["item", "value", "text", "id"], layout)
+    if not {"item", "text"} & set(table.columns):
+        raise ZooError(
+            f"{table.name} has no column 'item', and no 'text' to take hashtags from. "
+            "Name one with --item or --text."
+        )
+    rows = table.read()
+    rows = rows.with_columns(_user(), parse_times(rows["time"], table.name, layout))
+    rows = rows.with_columns(id=stripped("id") if "id" in rows.columns else _row_number())
+    if "value" in rows.columns:
+        rows = rows.with_columns(parse_numbers(rows["value"], table.name))
+    if "item" in rows.columns:
+        item = stripped("item")
+        is_hashtag = item.str.starts_with("#")
+        rows = rows.with_columns(pl.when(is_hashtag).then(item.str.to_lowercase()).otherwise(item))
+    whole = rows.drop_nulls([name for name in ("user", "time", "item") if name in rows.columns])
+    if whole.is_empty():
+        raise ZooError(f"{table.name} has no row with a user, a time and an item. Fill them in.")
+    if len(whole) < len(rows):
+        note(f"{table.name}: left out {len(rows) - len(whole):,} rows without user, time or item.")
+    return whole
+
+
+def events_of_posts(rows: pl.DataFrame) -> pl.DataFrame:
+    """One row for each use of an item. Without an item column, hashtags are the items."""
+    if "item" in rows.columns:
+        return rows
+    return rows.with_columns(item=hashtags(pl.col("text"))).explode("item").drop_nulls("item")
+
+
+def _row_number() -> pl.Expr:
+    return (pl.row_index() + 1).cast(pl.String)
+
+
+def _user() -> pl.Expr:
+    return pl.when(~stripped("user").is_in(_NOBODY)).then(stripped("user")).alias("user")
+
+
+def _category(table: Table, column: str) -> pl.Expr:
+    """Values that differ in letter case alone are one, under their commonest spelling."""
+    counts = table.using(table.frame.group_by(spelling=stripped(column)).len()).read().drop_nulls()
+    folded = pl.col("spelling").str.to_lowercase()
+    spellings = (
+        counts.filter(~folded.is_in(_UNKNOWN))
+        .sort("len", "spelling", descending=True)
+        .with_columns(usual=pl.col("spelling").first().over(folded))
+    )
+    return stripped(column).replace_strict(
+        spellings["spelling"], spellings["usual"], default=None, return_dtype=pl.String
+    )
