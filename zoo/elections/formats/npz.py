@@ -1,0 +1,33 @@
+"""Factor matrices in an .npz file: `voters` and `items`, and optionally `names` and `weights`."""
+
+import tokenize
+import zipfile
+import zlib
+from pathlib import Path
+
+import numpy as np
+
+from zoo.elections.factors import FactorProfile
+from zoo.elections.formats.ballot_file import BallotFile
+from zoo.errors import ZooError
+
+_DAMAGED = (zipfile.BadZipFile, zlib.error, tokenize.TokenError, EOFError, OSError, RuntimeError)
+
+
+def read_npz(path: Path, seed: int, device: str | None) -> BallotFile:
+    try:
+        with np.lib.npyio.NpzFile(path, allow_pickle=False) as archive:
+            if not {"voters", "items"} <= set(archive.files):
+                raise ZooError(
+                    f"It holds {archive.files}. Save it with np.savez(path, voters=..., items=...)."
+                )
+            known = ("voters", "items", "names", "weights")
+            arrays = {name: archive[name] for name in known if name in archive}
+    except (ValueError, MemoryError, *_DAMAGED) as error:
+        raise ZooError(f"It cannot be read ({error}). Save plain arrays with np.savez.") from None
+    names = [str(name) for name in np.ravel(arrays["names"])] if "names" in arrays else None
+    weights = arrays.get("weights")
+    profile = FactorProfile(
+        arrays["voters"], arrays["items"], names, weights, seed=seed, device=device
+    )
+    return BallotFile(profile)
