@@ -74,7 +74,6 @@ def read_events(source: Source, layout: Layout | None = None) -> pl.DataFrame:
         )
     rows = table.read()
     rows = rows.with_columns(_user(), parse_times(rows["time"], table.name, layout))
-    rows = rows.with_columns(id=stripped("id") if "id" in rows.columns else _row_number())
     if "value" in rows.columns:
         rows = rows.with_columns(parse_numbers(rows["value"], table.name))
     if "item" in rows.columns:
@@ -90,10 +89,10 @@ def read_events(source: Source, layout: Layout | None = None) -> pl.DataFrame:
 
 
 def events_of_posts(rows: pl.DataFrame) -> pl.DataFrame:
-    """One row for each use of an item. Without an item column, hashtags are the items."""
+    """Without an item column, a row for each hashtag, and one with no item for a post without."""
     if "item" in rows.columns:
         return rows
-    return rows.with_columns(item=hashtags(pl.col("text"))).explode("item").drop_nulls("item")
+    return rows.with_columns(item=hashtags(pl.col("text"))).explode("item", empty_as_null=True)
 
 
 def _row_number() -> pl.Expr:

@@ -24,21 +24,27 @@ def stripped(column: str) -> pl.Expr:
     return pl.col(column).str.strip_chars().replace("", None)
 
 
-def refuse_unread(text: pl.Series, parsed: pl.Series, table: str, remedy: str) -> pl.Series:
+def refuse_unread(
+    text: pl.Series, parsed: pl.Series, table: str, remedy: str, first_row: int = 0
+) -> pl.Series:
     unread = (parsed.is_null() & text.is_not_null()).arg_true()
     if len(unread):
         row = unread[0]
         raise ZooError(
-            f"{table}, data row {row + 1}: cannot read the {text.name} {text[row][:60]!r}. {remedy}"
+            f"{table}, data row {first_row + row + 1}: cannot read the {text.name} {text[row][:60]!r}. {remedy}"
         )
     return parsed.alias(text.name)
 
 
-def parse_labels(text: pl.Series, table: str) -> pl.Series:
+def parse_labels(text: pl.Series, table: str, first_row: int = 0) -> pl.Series:
     text = text.str.strip_chars().replace("", None)
     spellings = dict.fromkeys(_TRUE, True) | dict.fromkeys(_FALSE, False)
-    labels = text.str.to_lowercase().replace_strict(spellings, default=None)
-    return refuse_unread(text, labels, table, "Write yes or no, 1 or 0, or leave it empty.")
+    labels = text.str.to_lowercase().replace_strict(
+        spellings, default=None, return_dtype=pl.Boolean
+    )
+    return refuse_unread(
+        text, labels, table, "Write yes or no, 1 or 0, or leave it empty.", first_row
+    )
 
 
 def parse_numbers(text: pl.Series, table: str) -> pl.Series:

@@ -1,0 +1,27 @@
+"""Where caches live, and filling one entry safely while other runs may want it too."""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+
+from filelock import FileLock
+from platformdirs import user_cache_path
+
+from zoo.runs import replacing
+
+
+def cache_folder() -> Path:
+    folder = Path(os.environ.get("ZOO_CACHE") or user_cache_path("fairzoo"))
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder
+
+
+def cached_folder(name: str, fill: Callable[[Path], None]) -> Path:
+    """The cache's folder of this name. It exists only once `fill` has run to its end."""
+    folder = cache_folder() / name
+    with FileLock(f"{folder}.lock"):
+        if not folder.exists():
+            with replacing(folder) as scratch:
+                scratch.mkdir()
+                fill(scratch)
+    return folder

@@ -1,0 +1,175 @@
+"""How a keyword list leans, against the corpus and by Appendix A of the first paper.
+
+Guo, Hwa, Lin and Chung, "Inflating Topic Relevance with Ideology: A Case Study of Political
+Ideology Bias in Social Topic Detection Models".
+"""
+
+from dataclasses import dataclass
+from statistics import NormalDist
+
+import numpy as np
+import polars as pl
+
+from zoo.errors import ZooError
+from zoo.progress import progress
+from zoo.relevance.keywords import Keywords
+from zoo.tables import Table
+from zoo.text import cleaned
+
+NEUTRAL = "neutral"
+_WHOLE_LIST = -1
+_MIN_EXPECTED = 5  # the usual floor under a chi-square test's expected counts
+_FORMS_SHOWN = 8
+
+
+@dataclass(frozen=True)
+class Lean:
+    """Matching posts against the whole corpus. A positive `log_odds` favours the first group."""
+
+    log_odds: float
+    interval: tuple[float, float]
+    leaning: str
+    counts: dict[str, int]
+    log_odds_by_group: dict[str, float]  # each group against all the others
+    too_few: bool
+
+
+@dataclass(frozen=True)
+class KeywordLean:
+    """`z` and `leaning` compare the keyword with the rest of the list, as the paper does."""
+
+    keyword: str
+    z: float
+    leaning: str
+    too_few: bool
+    counts: dict[str, int]
+    corpus: Lean
+    forms: dict[str, int]
+
+
+@dataclass(frozen=True)
+class Audit:
+    list: Lean
+    keywords: "tuple[KeywordLean, ...]"
+    posts: dict[str, int]
+    posts_without_group: int
+    confidence: float
+    clustered: bool  # whether the intervals allow for authors who post many times
+
+
+def audit_keywords(posts: Table, keywords: Keywords, confidence: float = 0.99) -> Audit:
+    if not 0.5 < confidence < 1:
+        raise ZooError(f"--confidence is between 0.5 and 1, as in 0.99, not {confidence}.")
+    clustered = "user" in posts.columns
+    author = pl.col("user").hash() if clustered else pl.lit(0, pl.UInt64)
+    known = pl.col("user").is_not_null() if clustered else pl.lit(False)
+    rows = posts.frame.select("group", "text", author=pl.when(known).then(author))
+    authors = posts.using(rows.group_by("group", "author").len("posts")).read()
+    groups = sorted(authors["group"].drop_nulls().unique(), key=str.casefold)
+    if len(groups) < 2:
+        raise ZooError(
+            f"An audit compares groups, and {posts.name} has {len(groups)}. Name the column with "
+            "--group, or give the authors' groups with --users."
+        )
+
+    hits, forms = [], []
+    with progress("Matching keywords", int(authors["posts"].sum())) as advance:
+        for batch in posts.using(rows.with_columns(cleaned(pl.col("text")))).batches():
+            found = keywords.find(batch["text"])
+            forms.append(keywords.forms(found))
+            any_keyword = found.select(pl.col("at").unique(), keyword=_WHOLE_LIST)
+            found = pl.concat([found.select("at", "keyword"), any_keyword])
+            found = batch.drop("text")[found["at"]].with_columns(found["keyword"])
+            hits.append(found.group_by("group", "author", "keyword").len("hits"))
+            advance(len(batch))
+    matched = pl.concat(hits).group_by("group", "author", "keyword").sum()
+    if matched.is_empty():
+        raise keywords.no_match(posts.name)
+
+    moments = _moments(matched, authors, groups, len(keywords.words))
+    # With three groups or more, each is tested against the rest, so the level is shared out.
+    tests = len(groups) if len(groups) > 2 else 1
+    cut = NormalDist().inv_cdf(1 - (1 - confidence) / 2 / tests)
+    spelled = pl.concat(forms).group_by("keyword", "form").sum()
+    spelled = spelled.sort(["posts", "form"], descending=[True, False])
+    spellings = spelled.group_by("keyword", maintain_order=True).head(_FORMS_SHOWN)
+    forms_of = spellings.rows_by_key("keyword")
+    leans = []
+    for index, word in enumerate(keywords.words):
+        corpus = _against_corpus(moments[index], groups, cut)
+        z, too_few = appendix_a(moments[index, 0], moments[_WHOLE_LIST, 0])
+        leaning, seen = _leaning(z, groups, cut), dict(forms_of.get(index, []))
+        leans.append(KeywordLean(word, float(z[0]), leaning, too_few, corpus.counts, corpus, seen))
+    totals = dict(zip(groups, moments[_WHOLE_LIST, 1].astype(int).tolist()))
+    ungrouped = int(authors["posts"].sum()) - sum(totals.values())
+    whole = _against_corpus(moments[_WHOLE_LIST], groups, cut)
+    return Audit(whole, tuple(leans), totals, ungrouped, confidence, clustered)
+
+
+def appendix_a(with_keyword: np.ndarray, with_any: np.ndarray) -> tuple[np.ndarray, bool]:
+    """Each group's two-proportion z against the others, among the posts that the list matches."""
+    others, pooled = with_any.sum() - with_any, with_keyword.sum() / max(with_any.sum(), 1)
+    with np.errstate(all="ignore"):
+        gap = with_keyword / with_any - (with_keyword.sum() - with_keyword) / others
+        z = gap / np.sqrt(pooled * (1 - pooled) * (1 / with_any + 1 / others))
+    return np.nan_to_num(z), bool(with_any.min() * min(pooled, 1 - pooled) < _MIN_EXPECTED)
+
+
+def _moments(
+    matched: pl.DataFrame, authors: pl.DataFrame, groups: list[str], keywords: int
+) -> np.ndarray:
+    """By keyword and group, sums over authors of: hits, posts, hits², hits x posts, posts²."""
+    group = pl.col("group").cast(pl.Enum(groups)).to_physical()
+    hits, posts = pl.col("hits").cast(float), pl.col("posts").cast(float)
+
+    def each(count: pl.Expr) -> pl.Expr:
+        """A post without an author is a cluster of its own."""
+        return pl.when(pl.col("author").is_null()).then(1).otherwise(count)
+
+    moments = np.zeros((keywords + 1, 5, len(groups)))
+    sums = (
+        authors.drop_nulls("group")
+        .group_by(group)
+        .agg(posts.sum(), (posts * each(posts)).sum().alias("squares"))
+    )
+    for index, total, squares in sums.rows():
+        moments[:, [1, 4], index] = total, squares
+    joined = matched.drop_nulls("group").join(authors, on=["group", "author"], nulls_equal=True)
+    sums = joined.group_by("keyword", group).agg(
+        hits.sum(),
+        (hits * each(hits)).sum().alias("squares"),
+        (hits * each(posts)).sum().alias("x"),
+    )
+    for keyword, index, *values in sums.rows():
+        moments[keyword, [0, 2, 3], index] = values
+    return moments
+
+
+def _against_corpus(moments: np.ndarray, groups: list[str], cut: float) -> Lean:
+    own, own_variance = _log_odds(moments)
+    rest, rest_variance = _log_odds(moments.sum(axis=1, keepdims=True) - moments)
+    ratios, errors = own - rest, np.sqrt(own_variance + rest_variance)
+    hits, posts = moments[:2]
+    interval = (float(ratios[0] - cut * errors[0]), float(ratios[0] + cut * errors[0]))
+    return Lean(
+        float(ratios[0]),
+        interval,
+        _leaning(ratios / errors * (hits.sum() > 0), groups, cut),
+        dict(zip(groups, hits.astype(int).tolist())),
+        dict(zip(groups, ratios.tolist())),
+        bool(hits.sum() * posts.min() / posts.sum() < _MIN_EXPECTED),
+    )
+
+
+def _log_odds(moments: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """With its variance: the cluster sandwich, but never less than for independent posts."""
+    hits, posts, hits_squared, crossed, posts_squared = moments
+    rate, smoothed = hits / posts, (hits + 0.5) / (posts + 1)
+    spread = hits_squared - 2 * rate * crossed + rate**2 * posts_squared
+    clustered = spread / (posts * smoothed * (1 - smoothed)) ** 2
+    independent = 1 / (hits + 0.5) + 1 / (posts - hits + 0.5)
+    return np.log(smoothed / (1 - smoothed)), np.maximum(clustered, independent)
+
+
+def _leaning(z: np.ndarray, groups: list[str], cut: float) -> str:
+    return groups[int(z.argmax())] if z.max() > cut else NEUTRAL

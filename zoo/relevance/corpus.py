@@ -1,0 +1,112 @@
+"""A table of posts read as labelled rows: cleaned, matched, split and, if large, sampled."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from zoo.errors import ZooError
+from zoo.hashing import counter_keys, text_keys
+from zoo.progress import progress
+from zoo.relevance.keywords import Keywords
+from zoo.tables import Table
+from zoo.tables.kinds import MAX_POST_CHARACTERS
+from zoo.tables.values import parse_labels, refuse_unread
+from zoo.text import cleaned
+
+_SPLITS = {"train": "train", "training": "train", "test": "test", "testing": "test"}
+_SPLITS |= dict.fromkeys(("val", "valid", "validation", "dev"), "val")
+_SAME_POST = 80  # characters; a retweet is often cut short after them
+
+
+@dataclass
+class Corpus:
+    posts: Table
+    keywords: Keywords | None
+    seed: int = 0
+
+    @cached_property
+    def _census(self) -> pl.DataFrame:
+        longest = pl.col("text").str.len_chars().max()
+        counts = self.posts.frame.group_by("group").agg(pl.len(), longest=longest)
+        census = self.posts.using(counts).read()
+        if (census["longest"] > MAX_POST_CHARACTERS).any():
+            raise ZooError(
+                f"{self.posts.name} has a post of over {MAX_POST_CHARACTERS:,} characters. "
+                "Check for a quote that is never closed, or split the post."
+            )
+        return census
+
+    @cached_property
+    def groups(self) -> list[str]:
+        return sorted(self._census["group"].drop_nulls(), key=str.casefold)
+
+    def __len__(self) -> int:
+        return int(self._census["len"].sum())
+
+    def batches(self, rows: int = 50_000) -> Iterator[pl.DataFrame]:
+        """`row`, `id`, cleaned `text`, `group` as an index, `gold`, `split`, matched `keywords`."""
+        group = pl.col("group").cast(pl.Enum(self.groups)).to_physical().cast(pl.Int32)
+        frame = self.posts.frame.with_columns(cleaned(pl.col("text")), group.fill_null(-1))
+        absent = [name for name in ("gold", "split") if name not in self.posts.columns]
+        frame = frame.with_columns(pl.lit(None, pl.String).alias(name) for name in absent)
+        for batch in self.posts.using(frame).batches(rows):
+            name, first_row = self.posts.name, batch["row"][0]
+            gold = parse_labels(batch["gold"], name, first_row).cast(pl.Int8).fill_null(-1)
+            split = batch["split"].replace_strict(_SPLITS, default=None, return_dtype=pl.String)
+            remedy = "Write train, val or test, or rename the column."
+            split = refuse_unread(batch["split"], split, name, remedy, first_row)
+            yield batch.select("row", "id", "text", "group").with_columns(
+                gold, split, self._matches(batch["text"])
+            )
+
+    def sample(self, ordinary: int, special: int, use_gold: bool) -> pl.DataFrame:
+        """The luckiest `ordinary` posts of each split and, in training, `special` labelled ones.
+
+        `uniform` marks the first kind, among which the topic is as common as in the corpus.
+        """
+        labelled = (pl.col("keywords").list.len() > 0) | (pl.lit(use_gold) & (pl.col("gold") >= 0))
+        place = pl.col("luck").rank("ordinal")
+        uniform = place.over("split") <= ordinary
+        wanted = uniform | (labelled & (place.over("split", labelled) <= special))
+        kept = pl.DataFrame()
+        with progress("Matching keywords", len(self)) as advance:
+            for batch in self.batches():
+                luck = counter_keys(batch["row"].to_numpy() + np.int64(self.seed << 32))
+                batch = batch.drop("id").with_columns(luck=luck).filter(pl.col("text") != "")
+                kept = (
+                    pl.concat([kept, batch]).filter(wanted) if len(kept) else batch.filter(wanted)
+                )
+                # Copying lets go of the buffers of all the rows that were dropped.
+                kept = kept.with_columns(pl.col("text") + "")
+                advance(len(luck))
+        return kept.with_columns(uniform=uniform).sort("luck")
+
+    def with_splits(self, rows: pl.DataFrame, val_share: float, test_share: float) -> pl.DataFrame:
+        """Keep a supplied split. Otherwise draw one by text, so that copies stay together."""
+        supplied = "split" in self.posts.columns
+        gist = pl.col("text").str.to_lowercase().str.replace(r"^(rt\b\W*)+", "")
+        gist = gist.str.replace_all(r"\W+", "").str.head(_SAME_POST)
+        draw = pl.lit(text_keys(rows.select(gist).to_series(), self.seed) / 2**64)
+        test = pl.col("split") == "test" if supplied else draw < test_share
+        val = draw >= 1 - val_share
+        if supplied:
+            val = (pl.col("split") == "val") | (val & pl.lit(not self._has_val))
+        split = pl.when(test).then(pl.lit("test")).when(val).then(pl.lit("val"))
+        return rows.with_columns(split=split.otherwise(pl.lit("train")))
+
+    @cached_property
+    def _has_val(self) -> bool:
+        named = pl.col("split").is_in([name for name, split in _SPLITS.items() if split == "val"])
+        return bool(self.posts.using(self.posts.frame.select(named.any())).read().item())
+
+    def _matches(self, texts: pl.Series) -> pl.Series:
+        none = pl.lit([], pl.List(pl.Int32))
+        rows = pl.select(at=pl.int_range(len(texts), dtype=pl.UInt32))
+        if self.keywords is None:
+            return rows.with_columns(keywords=none)["keywords"]
+        found = self.keywords.find(texts).group_by("at").agg(keywords=pl.col("keyword").sort())
+        rows = rows.join(found, on="at", how="left", maintain_order="left")
+        return rows.select(pl.col("keywords").fill_null(none)).to_series()

@@ -1,0 +1,108 @@
+"""A keyword list, and finding it in posts."""
+
+import os
+from collections.abc import Iterable, Sequence
+from importlib.resources import files
+from pathlib import Path
+
+import polars as pl
+
+from zoo.errors import ZooError
+from zoo.tables import decoded_text, scan_table
+from zoo.tables.files import format_of
+from zoo.text import UNSPACED, cleaned
+
+KeywordSource = str | os.PathLike[str] | Sequence[str]
+
+MAX_KEYWORDS = 100_000
+_LETTER = rf"[[\p{{L}}\p{{N}}\p{{M}}]--[{UNSPACED}]]"
+_WORD_START = "\x01"
+
+
+class Keywords:
+    """Matches in any letter case at the start of a word or, with `substring`, anywhere.
+
+    Keywords are plain text. Marking word starts in both keywords and posts turns the search into
+    one multi-literal pass, however long the list.
+    """
+
+    def __init__(
+        self, words: Iterable[str], substring: bool = False, name: str = "the list"
+    ) -> None:
+        self.substring = substring
+        self.name = name
+        listed = pl.DataFrame({"word": [word.strip() for word in words]}, {"word": pl.String})
+        listed = listed.filter(pl.col("word") != "").with_columns(
+            plain=cleaned(pl.col("word")).str.to_lowercase()
+        )
+        if not 0 < len(listed) <= MAX_KEYWORDS:
+            raise ZooError(f"{name} has {len(listed):,} keywords. List 1 to {MAX_KEYWORDS:,}.")
+        for word in listed.filter(pl.col("plain") == "")["word"]:
+            raise ZooError(
+                f"{name}: {word!r} can match nothing, because links, emoji and user names are "
+                "removed from posts. Take it out."
+            )
+        listed = listed.unique("plain", keep="first", maintain_order=True)
+        self.words: list[str] = listed["word"].to_list()
+        self._plain = listed["plain"].to_list()
+        self._marked = listed.select(self._mark(pl.col("plain"))).to_series().to_list()
+
+    @classmethod
+    def read(
+        cls, source: KeywordSource, substring: bool = False, encoding: str | None = None
+    ) -> "Keywords":
+        """From a list, a text file with one on each line, a table, or a shipped list's name."""
+        if not isinstance(source, str | os.PathLike):
+            return cls(source, substring)
+        path = Path(source).expanduser()
+        shipped = Path(str(files("zoo.configs") / "keywords" / f"{path.stem}.txt"))
+        if not path.exists() and str(source) == path.stem and shipped.exists():
+            path = shipped
+        if format_of(path) in (".txt", ""):
+            words = [line.strip(' \t,;"') for line in decoded_text(path, encoding).split("\n")]
+            words = words[words[0].lower() in ("keyword", "keywords") :]
+        else:
+            table = scan_table(path, ["keyword"], layout={"encoding": encoding} if encoding else {})
+            words = table.read()["keyword"].drop_nulls().to_list()
+        return cls(words, substring, os.fspath(source))
+
+    def find(self, texts: pl.Series) -> pl.DataFrame:
+        """Each (`at`, `keyword`) once, as indexes, with the marked `text`. Takes cleaned texts."""
+        text = pl.col("text")
+        found = text.str.extract_many(self._marked, overlapping=True).list.unique()
+        return (
+            texts.to_frame("text")
+            .lazy()
+            .with_row_index("at")
+            .with_columns(text.str.to_lowercase())
+            .filter(text.str.contains_any(self._plain))
+            .with_columns(self._mark(text))
+            .with_columns(keyword=found)
+            .explode("keyword")
+            .drop_nulls("keyword")
+            .with_columns(
+                pl.col("keyword").cast(pl.Enum(self._marked)).to_physical().cast(pl.Int32)
+            )
+            .collect(engine="streaming")
+        )
+
+    def forms(self, found: pl.DataFrame) -> pl.DataFrame:
+        """How many posts have each (`keyword`, `form`): the whole words that `find` matched."""
+        counts = []
+        for (keyword,), posts in found.group_by("keyword"):
+            before = f"{_LETTER}*" if self.substring else ""
+            pattern = f"{before}{pl.escape_regex(self._marked[keyword])}{_LETTER}*"
+            forms = posts["text"].str.extract_all(pattern).list.unique().explode()
+            forms = forms.str.replace_all(_WORD_START, "", literal=True).alias("form")
+            counts.append(forms.value_counts(name="posts").with_columns(keyword=keyword))
+        schema = {"form": pl.String, "posts": pl.UInt32, "keyword": pl.Int32}
+        return pl.concat([pl.DataFrame(schema=schema), *counts], how="vertical_relaxed")
+
+    def no_match(self, table: str) -> ZooError:
+        return ZooError(
+            f"No keyword in {self.name} matches any post in {table}. Check that there is one "
+            "keyword on each line, and the text column; --substring also matches inside words."
+        )
+
+    def _mark(self, text: pl.Expr) -> pl.Expr:
+        return text if self.substring else text.str.replace_all(f"{_LETTER}+", _WORD_START + "$0")

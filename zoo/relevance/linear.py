@@ -1,0 +1,33 @@
+"""Ridge regression in closed form, for frozen features."""
+
+import torch
+from torch import Tensor
+
+
+class Ridge:
+    """Decomposes the features once; each solve is then a product.
+
+    `strength` is in units of the features' mean variance, so it suits any encoder's scale.
+    """
+
+    def __init__(self, features: Tensor, weights: Tensor | None = None) -> None:
+        weights = torch.ones_like(features[:, 0]) if weights is None else weights
+        self._shares = weights / weights.sum()
+        self.mean = self._shares @ features
+        self._centred = features - self.mean
+        covariance = (self._centred.T * self._shares) @ self._centred
+        variances, self.axes = torch.linalg.eigh(covariance.double())
+        self.variances = variances.clamp(min=0)
+
+    def covariance_with(self, targets: Tensor) -> Tensor:
+        """For a vector of targets, or a matrix with a column for each."""
+        return self._centred.T @ (self._shares * targets.t()).t()
+
+    def whiten(self, direction: Tensor, strength: float) -> Tensor:
+        damped = self.variances + strength * self.variances.mean() + 1e-30
+        return (self.axes / damped @ (self.axes.T @ direction.double())).float()
+
+    def fit(self, targets: Tensor, strength: float) -> tuple[Tensor, Tensor]:
+        """Coefficients and intercept."""
+        coefficients = self.whiten(self.covariance_with(targets), strength)
+        return coefficients, self._shares @ targets - self.mean @ coefficients

@@ -1,0 +1,61 @@
+"""A saved model: plugin names and plain options in JSON, and weights in safetensors."""
+
+import json
+import os
+from pathlib import Path
+
+from safetensors import SafetensorError
+from safetensors.torch import load_file, save_file
+
+from zoo.errors import ZooError
+from zoo.relevance.scorer import Scorer
+from zoo.runs import is_finished, to_json
+
+FORMAT = 1
+FOLDER = "model"
+_BLUEPRINT, _WEIGHTS, _ENCODER = "model.json", "heads.safetensors", "encoder"
+
+
+def save_scorer(scorer: Scorer, folder: Path) -> None:
+    (folder / _ENCODER).mkdir(parents=True, exist_ok=True)
+    changed = scorer.encoder.save(folder / _ENCODER)
+    files = {key: value for key, value in changed.items() if isinstance(value, Path)}
+    options = scorer.choice.as_spec() | changed
+    blueprint = {
+        "format": FORMAT,
+        "encoder": {key: value for key, value in options.items() if key not in files},
+        "encoder_files": {key: path.relative_to(folder).as_posix() for key, path in files.items()},
+        "heads": [choice.as_spec() for choice in scorer.head_choices],
+        "lexicon": scorer.lexicon_share,
+        "groups": scorer.groups,
+    }
+    state = scorer.state_dict().items()
+    rest = {name: value.contiguous() for name, value in state if not name.startswith("encoder.")}
+    save_file(rest, folder / _WEIGHTS)
+    (folder / _BLUEPRINT).write_text(to_json(blueprint), "utf-8")
+
+
+def load_scorer(run: str | os.PathLike[str]) -> Scorer:
+    """From a run folder, or from its `model` folder alone."""
+    folder = Path(run) / FOLDER if is_finished(Path(run)) else Path(run)
+    if not (folder / _BLUEPRINT).exists():
+        raise ZooError(
+            f"{run} holds no finished relevance model. Give the --out folder of zoo retrieve "
+            "--keywords or of zoo fit."
+        )
+    try:
+        blueprint = json.loads((folder / _BLUEPRINT).read_text("utf-8"))
+        if blueprint["format"] > FORMAT:
+            raise ZooError(f"{run} has model format {blueprint['format']}. Upgrade fairzoo.")
+        files = {key: (folder / name).resolve() for key, name in blueprint["encoder_files"].items()}
+        if not all(path.is_relative_to(folder.resolve()) for path in files.values()):
+            raise ValueError("it points to files outside itself")
+        encoder = blueprint["encoder"] | {key: str(path) for key, path in files.items()}
+        scorer = Scorer(encoder, blueprint["heads"], blueprint["lexicon"])
+        scorer.encoder.restore(folder / _ENCODER)
+        scorer.build(blueprint["groups"])
+        state = scorer.encoder.state_dict(prefix="encoder.") | load_file(folder / _WEIGHTS)
+        scorer.load_state_dict(state)
+    except (KeyError, TypeError, ValueError, RuntimeError, OSError, SafetensorError) as error:
+        raise ZooError(f"The model in {run} is damaged ({error!r}). Copy it again.") from None
+    return scorer.eval()
