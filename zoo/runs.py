@@ -29,12 +29,14 @@ class Run:
 
     def begin(self, config: Mapping[str, Any]) -> None:
         """Record the config. What an interrupted run left is kept only if its config is equal."""
-        text = yaml.safe_dump(plain(config), sort_keys=False, allow_unicode=True)
-        saved = self.stage / CONFIG
-        if not saved.exists() or saved.read_text("utf-8") != text:
+        if not self.continues(config):
             for leftover in list(self.stage.iterdir()):
                 _remove(leftover)
-        write_atomically(saved, text)
+        self.write(CONFIG, to_yaml(config))
+
+    def continues(self, config: Mapping[str, Any]) -> bool:
+        saved = self.stage / CONFIG
+        return saved.exists() and saved.read_text("utf-8") == to_yaml(config)
 
     def write(self, name: str, text: str) -> None:
         write_atomically(self.stage / name, text)
@@ -101,9 +103,8 @@ def read_run(folder: str | os.PathLike[str]) -> tuple[dict[str, Any], dict[str, 
     if not is_finished(folder):
         raise ZooError(f"{folder} is not a finished run. Give a folder that --out wrote.")
     try:
-        config = yaml.safe_load((folder / CONFIG).read_text("utf-8"))
-        return dict(config), json.loads((folder / METRICS).read_text("utf-8"))
-    except (yaml.YAMLError, ValueError, TypeError) as error:
+        return read_yaml(folder / CONFIG), json.loads((folder / METRICS).read_text("utf-8"))
+    except ValueError as error:
         raise ZooError(f"{folder} is damaged ({error}). Run it again.") from None
 
 
@@ -118,6 +119,20 @@ def plain(value: Any) -> Any:
     if isinstance(value, float) and not math.isfinite(value):
         return None
     return os.fspath(value) if isinstance(value, os.PathLike) else value
+
+
+def to_yaml(value: Any) -> str:
+    return yaml.safe_dump(plain(value), sort_keys=False, allow_unicode=True)
+
+
+def read_yaml(path: str | os.PathLike[str]) -> dict[str, Any]:
+    try:
+        content = yaml.safe_load(Path(path).read_text("utf-8-sig")) or {}
+    except (yaml.YAMLError, UnicodeError) as error:
+        raise ZooError(f"{path} is not valid YAML: {error}") from None
+    if not isinstance(content, dict):
+        raise ZooError(f"{path} should hold settings, as lines of NAME: VALUE.")
+    return content
 
 
 def to_json(value: Any) -> str:

@@ -30,7 +30,9 @@ def electorate(kind, own=False, **options):
         voters, items = voters.astype(np.float32), items.astype(np.float32)
     if own:
         rows, voted = np.nonzero(rng.random((400, 75)) < 0.01)
-        options["own"] = OwnVotes.of(400, rows, voted, rng.integers(1, 3, len(rows)))
+        options["own"] = OwnVotes.of(
+            400, rows, voted, rng.integers(0, 3, len(rows)), rng.integers(0, 3, len(rows)) * 1.0
+        )
     weights = rng.integers(1, 4, 400)
     matrix = sparse.csr_array(voters) if kind == "sparse" else voters
     return FactorProfile(matrix, items, None, weights, **options), voters.astype(float) @ items.T

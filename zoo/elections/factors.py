@@ -72,7 +72,7 @@ class FactorProfile(Profile):
 
     @property
     def active(self) -> Mask:
-        return self._own.lengths > 0 if self._own else super().active
+        return self._own.rows_for(None) if self._own else super().active
 
     def rankings(self) -> Iterator[Ballots]:
         if self._is_small:
@@ -90,7 +90,7 @@ class FactorProfile(Profile):
         if self._device is None or len(rows) * len(columns) < JOB_ENTRIES:
             return self._run(self._kernels.best_items, rows, columns, columns, top)
         unsure = self._accelerator.top(rows, columns, self._bounds[rows], top)
-        unsure |= self._indifferent[rows] | (self.active[rows] & (self._own is not None))
+        unsure |= self._indifferent[rows] | (self._own.lengths[rows] > 0 if self._own else False)
         top[unsure] = self._run(
             self._kernels.best_items, rows[unsure], columns, columns, top[unsure]
         )
@@ -156,6 +156,10 @@ class FactorProfile(Profile):
         return Accelerator(self._voters, self._items, str(self._device))
 
     @cached_property
+    def _transposed(self) -> Floats:
+        return np.ascontiguousarray(self._items.T)
+
+    @cached_property
     def _written_out(self) -> RankedProfile:
         rankings = self._sort(slice(0, self.rows)).rankings
         return RankedProfile.from_rankings(rankings, self.names, self.voting)
@@ -181,21 +185,22 @@ class FactorProfile(Profile):
         list(threaded(find, spans(self.rows, 2**15)))
         return alike
 
-    def _overrule(self, scores: Floats, rows: Ints, column_of: Ints) -> None:
-        """Blank the scores of indifferent voters, then put everyone's own votes on top."""
+    def _overrule(self, scores: Floats, rows: Ints, column_of: Ints) -> Mask:
+        """Blank the scores of indifferent voters and write in own votes; says where those went."""
         if self._any_indifferent:
             scores[self._indifferent[rows]] = -np.inf
-        if self._own:
-            self._own.write_over(scores, rows, column_of, self._own_ranks)
+        if not self._own:
+            return np.empty((0, 0), bool)
+        return self._own.write_over(scores, rows, column_of, self._own_scores)
 
     @cached_property
     def _any_indifferent(self) -> bool:
         return bool(self._indifferent.any())
 
     @cached_property
-    def _own_ranks(self) -> Ints:
+    def _own_scores(self) -> Floats:
         assert self._own
-        return self._own.ranks(self.voter_keys, self.item_keys)
+        return self._own.scores(self.voter_keys, self.item_keys)
 
     def _run(
         self, kernel: Callable[..., None], rows: Ints, columns: Ints, subject: Ints, out: Ints
@@ -203,24 +208,27 @@ class FactorProfile(Profile):
         """Score these rows against these columns, block by block, and hand each to a kernel."""
         lanes, sparse = self._kernels.LANES, scoring.is_sparse(self._voters)
         width = -(-len(columns) // lanes) * lanes
-        packed = np.zeros((width, self._items.shape[1]), np.float32)
-        packed[: len(columns)] = self._items.take(columns, axis=0)
-        against = np.ascontiguousarray(packed.T) if sparse else packed.T
+        padded = np.resize(columns, width)
+        packed = self._transposed if sparse else self._items.take(padded, axis=0).T
+        packed = packed.astype(np.float32, copy=False)
         column_of = np.full(self.candidates, NO_ITEM)
         column_of[columns] = np.arange(len(columns))
-        self._overrule(packed[:0], rows[:0], column_of)  # fills the caches before threads race to
+        if len(rows) * width > JOB_ENTRIES:  # fill the caches, before threads race to
+            self._overrule(np.empty((0, width)), rows[:0], column_of)
 
         def work(job: slice) -> None:
             chosen = rows[job]
             voters = self._voters[chosen] if sparse else self._voters.take(chosen, axis=0)
             bounds, keys = self._bounds.take(chosen), self.voter_keys.take(chosen)
-            for block in spans(len(chosen), CACHED_ENTRIES // width):
-                scores = voters[block].astype(np.float32, copy=False) @ against
+            for block in spans(len(chosen), CACHED_ENTRIES // packed.shape[1]):
+                factors = voters[block]
+                scores = factors.astype(np.float32, copy=False) @ packed
+                if sparse:
+                    scores, factors = scores.take(padded, axis=1), np.empty((0, 0), np.float32)
                 scores[:, len(columns) :] = -np.inf
-                self._overrule(scores, chosen[block], column_of)
-                factors = np.empty((0, 0), np.float32) if sparse else voters[block]
+                given = self._overrule(scores, chosen[block], column_of)
                 kernel(
-                    *(scores, bounds[block], factors, keys[block]),
+                    *(scores, given, bounds[block], factors, keys[block]),
                     *(self._items, self.item_keys, subject, out[job][block]),
                 )
 

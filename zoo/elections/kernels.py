@@ -9,7 +9,6 @@ import numpy as np
 from numba import njit
 
 from zoo import hashing
-from zoo.elections.scoring import OWN_VOTE
 
 LANES = 32  # a block's width is padded to a multiple of this, with -inf
 
@@ -19,18 +18,20 @@ _mix = njit(hashing.mix)
 
 
 @_inlined
-def _exact(score: float, voters: Any, row: int, items: Any, item: int) -> float:
-    if score >= OWN_VOTE or not voters.shape[1]:  # no factors: the score is exact as it is
-        return np.float64(score)
+def _exact(scores: Any, given: Any, voters: Any, row: int, column: int, item: Any) -> float:
+    """A score that is `given` outright, or comes without factors, is exact as it stands."""
+    if not voters.shape[1] or (len(given) and given[row, column]):
+        return np.float64(scores[row, column])
     total = 0.0
     for factor in range(voters.shape[1]):
-        total += np.float64(voters[row, factor]) * np.float64(items[item, factor])
+        total += np.float64(voters[row, factor]) * np.float64(item[factor])
     return total
 
 
 @_compiled
 def best_items(
     scores: Any,
+    given: Any,
     bounds: Any,
     voters: Any,
     voter_keys: Any,
@@ -93,7 +94,7 @@ def best_items(
         if not clear:
             for at in range(found):
                 item = columns[near[at]]
-                value = _exact(line[near[at]], voters, row, items, item)
+                value = _exact(scores, given, voters, row, near[at], items[item])
                 draw = _mix(voter_keys[row] ^ item_keys[item])
                 place = min(at, depth)
                 while place and (value, draws[place - 1]) > (exact[place - 1], draw):
@@ -108,6 +109,7 @@ def best_items(
 @_compiled
 def item_positions(
     scores: Any,
+    given: Any,
     bounds: Any,
     voters: Any,
     voter_keys: Any,
@@ -127,11 +129,11 @@ def item_positions(
                 above = np.int32(above + np.int32(line[column] > upper))
                 level = np.int32(level + np.int32(line[column] >= lower))
             if level > above + 1 and lower > -np.inf:
-                value = _exact(line[item], voters, row, items, item)
+                value = _exact(scores, given, voters, row, item, items[item])
                 draw = _mix(voter_keys[row] ^ item_keys[item])
                 for other in range(len(items)):
                     if (line[other] >= lower) & (line[other] <= upper):
-                        rival = _exact(line[other], voters, row, items, other)
+                        rival = _exact(scores, given, voters, row, other, items[other])
                         above += (rival, draw) > (value, _mix(voter_keys[row] ^ item_keys[other]))
             out[row, at] = above
 

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from zoo.elections.arrays import NO_ITEM, Ints, Mask, sum_by
 from zoo.elections.profile import Profile
@@ -20,6 +21,13 @@ class Groups:
 
     names: Sequence[str]
     of_row: Ints
+
+    @classmethod
+    def of(cls, labels: ArrayLike) -> "Groups":
+        """From a label for each row; an empty one is unknown."""
+        names, of_row = np.unique(np.asarray(labels, str), return_inverse=True)
+        unknown = int(names[0] == "")
+        return cls(names[unknown:].tolist(), of_row - unknown)
 
 
 @dataclass(frozen=True)
@@ -97,3 +105,14 @@ def disliked_by_majority(profile: Profile, percent: float) -> Mask:
             judges += int(judging.sum(dtype=np.int64))
             spared += sum_by(rankings[:, :start], judging[:, None], profile.candidates)
     return 2 * profile.total(judges - spared) > profile.voters
+
+
+def flat_metrics(served: Representation) -> dict[str, float]:
+    """Under the stable names that run folders and W&B use."""
+    flat = {"satisfaction": served.satisfaction, "anti_plurality": served.anti_plurality}
+    for name, group in served.by_group.items():
+        flat[f"satisfaction/{name}"] = group.satisfaction
+        flat[f"anti_plurality/{name}"] = group.anti_plurality
+    *deciles, flat["rank_decile/unranked"] = served.rank_deciles
+    flat |= {f"rank_decile/{number}": share for number, share in enumerate(deciles, 1)}
+    return flat | {f"choice/{number}": share for number, share in enumerate(served.top_ranks, 1)}

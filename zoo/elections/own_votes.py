@@ -15,7 +15,8 @@ from zoo.hashing import Keys, mix
 class OwnVotes:
     """Row `voters[i]` voted `counts[i]` times for `items[i]`. Sorted by row; a pair stands once.
 
-    They head a ballot by `priority` (a rating, say), then by count, then by lot.
+    Votes head a ballot by count, then by `priority` (a rating, say), then by lot. An entry with a
+    count of 0 is no vote but a known score: its `priority` replaces the inferred one.
     """
 
     rows: int
@@ -40,23 +41,32 @@ class OwnVotes:
     def _offsets(self) -> Ints:
         return offsets_of(self.lengths)
 
-    def ranks(self, voter_keys: Keys, item_keys: Keys) -> Ints:
-        """Each vote's rank among its voter's, from 1 for the least preferred."""
-        draws = mix(voter_keys[self.voters] ^ item_keys[self.items])
-        ranks = np.empty(len(draws), np.int64)
-        ranks[np.lexsort((~draws, self.counts, self.priority, self.voters))] = np.arange(len(draws))
-        return ranks - self._offsets[self.voters] + 1
+    def scores(self, voter_keys: Keys, item_keys: Keys) -> Floats:
+        """The score to write in for each entry: for a vote, one above any that factors give."""
+        scores, cast = self.priority.astype(np.float32), np.flatnonzero(self.counts)
+        voters = self.voters[cast]
+        draws = mix(voter_keys[voters] ^ item_keys[self.items[cast]])
+        order = np.lexsort((~draws, self.priority[cast], self.counts[cast], voters))
+        scores[cast[order]] = OWN_VOTE * (
+            np.arange(len(cast)) - np.searchsorted(voters, voters) + 1
+        )
+        return scores
 
-    def write_over(self, scores: Floats, rows: Ints, column_of: Ints, ranks: Ints) -> None:
+    def write_over(self, block: Floats, rows: Ints, column_of: Ints, scores: Floats) -> Mask:
         lines, places = ragged_range(self.lengths[rows])
         entries = self._offsets[rows[lines]] + places
         columns = column_of[self.items[entries]]
-        shown = columns != NO_ITEM
-        scores[lines[shown], columns[shown]] = OWN_VOTE * ranks[entries[shown]]
+        shown = np.flatnonzero(columns != NO_ITEM)
+        cells = lines[shown] * block.shape[1] + columns[shown]
+        written = np.zeros(block.shape, bool)
+        block.put(cells, scores[entries[shown]])
+        written.put(cells, True)
+        return written
 
-    def rows_for(self, item: int) -> Mask:
+    def rows_for(self, item: int | None) -> Mask:
+        """Who voted for the item, or for any."""
         cast = np.zeros(self.rows, bool)
-        cast[self.voters[self.items == item]] = True
+        cast[self.voters[(self.counts > 0) & (item is None or self.items == item)]] = True
         return cast
 
     def only(self, keep: Mask) -> Self:

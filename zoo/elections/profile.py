@@ -48,6 +48,7 @@ class Profile(ABC):
         self.weights = weights
         self.seed = seed
         self.sharded = False
+        self.share = slice(None)  # of the whole electorate's rows
 
     @property
     def candidates(self) -> int:
@@ -168,7 +169,7 @@ class Profile(ABC):
         rows = slice(self.rows * rank // processes, self.rows * (rank + 1) // processes)
         part = self._fresh()
         part.__dict__.update(item_keys=self.item_keys, voter_keys=self.voter_keys[rows])
-        part.weights, part.sharded = self.weights[rows], True
+        part.weights, part.share, part.sharded = self.weights[rows], rows, True
         part._keep_rows(rows)
         return part
 

@@ -70,7 +70,7 @@ class RelevanceModule(LightningModule):
         scorer.build(data.corpus.groups)
         scorer.to(self.trainer.strategy.root_device).eval()
         with torch.no_grad():
-            features = self._encode(data.train_set.texts) if scorer.encoder.frozen else None
+            features = self.encode_together(data.train_set.texts) if scorer.encoder.frozen else None
             if not scorer.needs_descent and not data.held_out:
                 self._try_without_some_keywords(features)
             examples = self._prepare(data.train_set, features, data.trained_keywords)
@@ -129,12 +129,15 @@ class RelevanceModule(LightningModule):
         scores = self.scorer(batch.texts)
         self.metrics.update(scores, scores >= self.scorer.cut_off, batch)
 
+    def evaluation(self) -> dict[str, float]:
+        """What is logged after each validation or test."""
+        return self.metrics.compute()
+
     def on_validation_epoch_end(self) -> None:
-        self.log_dict(self.metrics.compute())
+        self.log_dict(self.evaluation())
         self.metrics.reset()
 
-    def on_test_epoch_end(self) -> None:
-        RelevanceModule.on_validation_epoch_end(self)
+    on_test_epoch_end = on_validation_epoch_end
 
     def predict_step(self, batch: tuple[int, pl.DataFrame]) -> tuple[int, pl.DataFrame]:
         number, posts = batch
@@ -194,19 +197,19 @@ class RelevanceModule(LightningModule):
         if features is None:
             each = [torch.nonzero(examples.label == label)[:_REFERENCE_POSTS] for label in (0, 1)]
             examples = examples.take(torch.cat(each).flatten())
-            features = self._encode(examples.texts)
+            features = self.encode_together(examples.texts)
         represented = self.scorer.represent(features.to(device))
         if not represented.isfinite().all():
             raise ZooError("Training diverged: the features hold NaN. Lower model.learning_rate.")
         self.scorer.calibrate(examples.texts, represented, examples.label.to(device))
         return examples, represented
 
-    def _encode(self, texts: list[str]) -> Tensor:
+    def encode_together(self, texts: list[str]) -> Tensor:
         """Every process encodes a share, and all get the whole."""
         rank, processes = self.trainer.global_rank, self.trainer.world_size
         mine = texts[len(texts) * rank // processes : len(texts) * (rank + 1) // processes]
         parts = [torch.empty(0, self.scorer.encoder.dim)]
-        with progress("Encoding training posts", len(mine)) as advance:
+        with progress("Encoding posts", len(mine)) as advance:
             for part in spans(len(mine), PREDICT_ROWS // 4):
                 parts.append(self.scorer.encode(mine[part]).float().cpu())
                 advance(len(parts[-1]))

@@ -9,14 +9,15 @@ from safetensors.torch import load_file, save_file
 
 from zoo.errors import ZooError
 from zoo.relevance.scorer import Scorer
-from zoo.runs import is_finished, to_json
+from zoo.runs import is_finished, replacing, to_json
 
 FORMAT = 1
 FOLDER = "model"
 _BLUEPRINT, _WEIGHTS, _ENCODER = "model.json", "heads.safetensors", "encoder"
 
 
-def save_scorer(scorer: Scorer, folder: Path) -> None:
+def save_scorer(scorer: Scorer, folder: Path, findings: dict[str, float]) -> None:
+    """`findings` are the metrics that only training can measure."""
     (folder / _ENCODER).mkdir(parents=True, exist_ok=True)
     changed = scorer.encoder.save(folder / _ENCODER)
     files = {key: value for key, value in changed.items() if isinstance(value, Path)}
@@ -28,16 +29,31 @@ def save_scorer(scorer: Scorer, folder: Path) -> None:
         "heads": [choice.as_spec() for choice in scorer.head_choices],
         "lexicon": scorer.lexicon_share,
         "groups": scorer.groups,
+        "findings": findings,
     }
+    (folder / _BLUEPRINT).write_text(to_json(blueprint), "utf-8")
+    save_heads(scorer, folder)
+
+
+def save_heads(scorer: Scorer, folder: Path) -> None:
+    """All but the encoder, the cut-off included."""
     state = scorer.state_dict().items()
     rest = {name: value.contiguous() for name, value in state if not name.startswith("encoder.")}
-    save_file(rest, folder / _WEIGHTS)
-    (folder / _BLUEPRINT).write_text(to_json(blueprint), "utf-8")
+    with replacing(folder / _WEIGHTS) as scratch:
+        save_file(rest, scratch)
+
+
+def heads_file(run: str | os.PathLike[str]) -> Path:
+    return (Path(run) / FOLDER if is_finished(Path(run)) else Path(run)) / _WEIGHTS
+
+
+def read_findings(folder: Path) -> dict[str, float]:
+    return json.loads((folder / _BLUEPRINT).read_text("utf-8"))["findings"]
 
 
 def load_scorer(run: str | os.PathLike[str]) -> Scorer:
     """From a run folder, or from its `model` folder alone."""
-    folder = Path(run) / FOLDER if is_finished(Path(run)) else Path(run)
+    folder = heads_file(run).parent
     if not (folder / _BLUEPRINT).exists():
         raise ZooError(
             f"{run} holds no finished relevance model. Give the --out folder of zoo retrieve "

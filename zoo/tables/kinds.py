@@ -34,7 +34,7 @@ def scan_posts(source: Source, users: Source = None, layout: Layout | None = Non
         group = pl.col("user").replace_strict(in_users["user"], in_users["group"], default=None)
         return table.using(posts.with_columns(group=group.cast(pl.String)))
     if "group" in present:
-        return table.using(posts.with_columns(_category(table, "group")))
+        return table.using(posts.with_columns(category(table, "group")))
     if in_users is not None:
         raise ZooError("Neither the posts nor the users have a group column. Name it with --group.")
     return table.using(posts.with_columns(group=pl.lit(None, pl.String)))
@@ -54,7 +54,7 @@ def read_users(source: Source, layout: Layout | None = None) -> pl.DataFrame:
     if "user" not in users.columns:
         raise ZooError(f"{table.name} has no column 'user'. Name the right one with --user.")
     table = table.using(users.lazy())
-    traits = [_category(table, column) for column in users.columns if column != "user"]
+    traits = [category(table, column) for column in users.columns if column != "user"]
     users = users.select(_user(), *traits).drop_nulls("user").unique(maintain_order=True)
     if len(twice := users.filter(pl.col("user").is_duplicated())):
         raise ZooError(
@@ -77,9 +77,7 @@ def read_events(source: Source, layout: Layout | None = None) -> pl.DataFrame:
     if "value" in rows.columns:
         rows = rows.with_columns(parse_numbers(rows["value"], table.name))
     if "item" in rows.columns:
-        item = stripped("item")
-        is_hashtag = item.str.starts_with("#")
-        rows = rows.with_columns(pl.when(is_hashtag).then(item.str.to_lowercase()).otherwise(item))
+        rows = rows.with_columns(item_names())
     whole = rows.drop_nulls([name for name in ("user", "time", "item") if name in rows.columns])
     if whole.is_empty():
         raise ZooError(f"{table.name} has no row with a user, a time and an item. Fill them in.")
@@ -95,6 +93,12 @@ def events_of_posts(rows: pl.DataFrame) -> pl.DataFrame:
     return rows.with_columns(item=hashtags(pl.col("text"))).explode("item", empty_as_null=True)
 
 
+def item_names() -> pl.Expr:
+    """Hashtags that differ in letter case alone are one item. Other ids keep their case."""
+    item = stripped("item")
+    return pl.when(item.str.starts_with("#")).then(item.str.to_lowercase()).otherwise(item)
+
+
 def _row_number() -> pl.Expr:
     return (pl.row_index() + 1).cast(pl.String)
 
@@ -103,7 +107,7 @@ def _user() -> pl.Expr:
     return pl.when(~stripped("user").is_in(_NOBODY)).then(stripped("user")).alias("user")
 
 
-def _category(table: Table, column: str) -> pl.Expr:
+def category(table: Table, column: str) -> pl.Expr:
     """Values that differ in letter case alone are one, under their commonest spelling."""
     counts = table.using(table.frame.group_by(spelling=stripped(column)).len()).read().drop_nulls()
     folded = pl.col("spelling").str.to_lowercase()

@@ -57,7 +57,7 @@ def scan_table(
             if is_path(part):
                 frame = scan_file(part, {name.lower() for name in wanted.values()}, encoding)
             else:
-                frame = _from_memory(part)
+                frame = from_memory(part)
             parts.append(_select(frame, wanted, needed, keep_others, describe(part)))
     table = Table(describe(source), pl.concat(parts, how="diagonal"), encoding)
     if table.columns and table.using(table.frame.head(1)).read().is_empty():
@@ -65,7 +65,7 @@ def scan_table(
     return table
 
 
-def _from_memory(frame: Any) -> pl.LazyFrame:
+def from_memory(frame: Any) -> pl.LazyFrame:
     if isinstance(frame, pl.DataFrame | pl.LazyFrame):
         return frame.lazy()
     if not hasattr(frame, "iloc"):

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from zoo.elections.arrays import offsets_of
+from zoo.elections.metrics import Groups
 from zoo.elections.profile import MAX_CANDIDATES, MAX_VOTERS, Profile
 from zoo.elections.ranked import RankedProfile
 from zoo.errors import ZooError
@@ -17,6 +18,7 @@ class BallotFile:
     seats: int | None = None
     title: str = ""
     withdrawn: list[int] = field(default_factory=list)
+    groups: Groups | None = None
 
 
 def whole_number(token: str, what: str) -> int:

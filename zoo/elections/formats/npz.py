@@ -1,4 +1,4 @@
-"""Factor matrices in an .npz file: `voters` and `items`, and optionally `names` and `weights`."""
+"""Factor matrices in an .npz file: `voters` and `items`, and optionally `names`, `weights`, `groups`."""
 
 import tokenize
 import zipfile
@@ -9,6 +9,7 @@ import numpy as np
 
 from zoo.elections.factors import FactorProfile
 from zoo.elections.formats.ballot_file import BallotFile
+from zoo.elections.metrics import Groups
 from zoo.errors import ZooError
 
 _DAMAGED = (zipfile.BadZipFile, zlib.error, tokenize.TokenError, EOFError, OSError, RuntimeError)
@@ -21,7 +22,7 @@ def read_npz(path: Path, seed: int, device: str | None) -> BallotFile:
                 raise ZooError(
                     f"It holds {archive.files}. Save it with np.savez(path, voters=..., items=...)."
                 )
-            known = ("voters", "items", "names", "weights")
+            known = ("voters", "items", "names", "weights", "groups")
             arrays = {name: archive[name] for name in known if name in archive}
     except (ValueError, MemoryError, *_DAMAGED) as error:
         raise ZooError(f"It cannot be read ({error}). Save plain arrays with np.savez.") from None
@@ -30,4 +31,6 @@ def read_npz(path: Path, seed: int, device: str | None) -> BallotFile:
     profile = FactorProfile(
         arrays["voters"], arrays["items"], names, weights, seed=seed, device=device
     )
-    return BallotFile(profile)
+    if "groups" in arrays and arrays["groups"].shape != (profile.rows,):
+        raise ZooError(f"groups needs one label for each of the {profile.rows:,} voters.")
+    return BallotFile(profile, groups=Groups.of(arrays["groups"]) if "groups" in arrays else None)

@@ -7,20 +7,24 @@ import polars as pl
 
 from zoo.elections.arrays import offsets_of
 from zoo.elections.formats.ballot_file import BallotFile
+from zoo.elections.metrics import Groups
 from zoo.elections.ranked import RankedProfile
 from zoo.errors import ZooError
 from zoo.tables import Layout, Source, describe, scan_table
+from zoo.tables.kinds import category
 from zoo.tables.values import parse_numbers
 
 _RANK_COLUMN = re.compile(
     r"(?:rank|choice|pref|preference)?[ _#]*(\d+)(?:st|nd|rd|th)?[ _]*(?:rank|choice|preference)?"
 )
-_USUAL_HEADERS = ["voter", "item", "rank", "weight", "count", "rank1", "rank_1", "rank 1"]
+_USUAL_HEADERS = ["voter", "item", "rank", "group", "weight", "count", "rank1", "rank_1", "rank 1"]
 
 
 def read_ballot_table(source: Source, seed: int, layout: Layout) -> BallotFile:
     name = describe(source)
-    cells = scan_table(source, [], _USUAL_HEADERS, layout, keep_others=True).read()
+    table = scan_table(source, [], _USUAL_HEADERS, layout, keep_others=True)
+    group = category(table, "group") if "group" in table.columns else pl.lit(None, pl.String)
+    cells = table.read().with_columns(group=group)
     cells = cells.select(pl.all().str.strip_chars().replace("", None))
     weighted = next((column for column in ("weight", "count") if column in cells.columns), None)
     weights = parse_numbers(cells[weighted], name) if weighted else pl.lit(1.0)
@@ -30,7 +34,9 @@ def read_ballot_table(source: Source, seed: int, layout: Layout) -> BallotFile:
     is_long = {"voter", "item", "rank"} <= set(cells.columns)
     marks = _long(cells, name) if is_long else _wide(cells, name)
 
-    voters = marks.group_by("voter").agg(pl.col("item").count(), pl.col("weight").unique())
+    voters = marks.group_by("voter").agg(
+        pl.col("item").count(), pl.col("weight").unique(), pl.col("group").max()
+    )
     if (voters["weight"].list.len() > 1).any():
         raise ZooError(f"{name} gives one voter different weights. Repeat the same one.")
     voters, marks = voters.sort("voter"), marks.drop_nulls("item")
@@ -51,7 +57,10 @@ def read_ballot_table(source: Source, seed: int, layout: Layout) -> BallotFile:
         tied=tied.fill_null(False).to_numpy(),
         seed=seed,
     )
-    return BallotFile(profile)
+    grouped = "group" in table.columns
+    return BallotFile(
+        profile, groups=Groups.of(voters["group"].fill_null("").to_list()) if grouped else None
+    )
 
 
 def _long(cells: pl.DataFrame, name: str) -> pl.DataFrame:
@@ -76,6 +85,7 @@ def _wide(cells: pl.DataFrame, name: str) -> pl.DataFrame:
     return cells.select(
         "row",
         "weight",
+        "group",
         voter=pl.col("row").cast(pl.Int64),
         item=pl.concat_list(sorted(ranks, key=ranks.__getitem__)),
         rank=pl.lit(sorted(ranks.values())),

@@ -1,0 +1,11 @@
+# The first paper's BERT, with its adversary.
+model:
+  encoder: {name: bert, trainable: true, pooling: pooler, window: 128}
+  heads: [relevance, group]
+  lexicon: 0.0
+  learning_rate: 3.0e-5
+data:
+  negatives: equal
+  batch_size: 32
+trainer:
+  max_epochs: 5

@@ -1,0 +1,12 @@
+# The first paper's GloVe and BiLSTM, without its adversary.
+model:
+  encoder: {name: glove, vectors: 840B.300d}
+  heads: [relevance]
+  lexicon: 0.0
+  learning_rate: 4.0e-4
+data:
+  negatives: equal
+  batch_size: 64
+patience: 10
+trainer:
+  max_epochs: 40

@@ -1,0 +1,3 @@
+# The default, with the group erased from the features.
+model:
+  heads: [leace, relevance]

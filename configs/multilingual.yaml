@@ -1,0 +1,6 @@
+# The default recipe for posts that are not in English, or not only. Twice the encoding time.
+model:
+  encoder:
+    name: transformer
+    model: sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2
+    window: 128

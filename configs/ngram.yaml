@@ -1,0 +1,5 @@
+# No download, and fast enough for millions of posts. It knows only what the corpus teaches it.
+model:
+  encoder: ngram
+trainer:
+  max_epochs: 3

@@ -1,0 +1,92 @@
+from typing import Annotated
+
+import numpy as np
+import polars as pl
+from annotated_types import Gt, Interval
+from scipy import sparse
+
+from zoo.hashing import Keys
+from zoo.trending import Activity, PreferenceModel, Preferences, Vectors, places
+
+_FORGOTTEN = 0.03  # a habit's weight, where one use today is 1
+_RECENT_HALF_LIFE = 1.0  # days
+_LIKENESS_TO_ANYONE = 0.3
+_RECENT_VOICE = 0.1  # of earlier use, beside this cycle's votes
+_HABIT_POWER = 0.6
+
+
+class Neighbours(PreferenceModel):
+    """The default, for bare logs: a user's own habits first, then what similar users use now.
+
+    An account counts once for an item in a cycle, however often it posts. Nothing that others do
+    can lift an item above the candidates that the user has used before.
+
+    Args:
+        half_life: days after which a use counts half as much.
+        rank: the number of dimensions in which users are compared.
+        follow_crowd: rank the items that a user has never used by their use among similar users.
+            Without it those are left off the ballot, so that no account can steer another's; the
+            list then misses most of what is new.
+    """
+
+    def __init__(
+        self,
+        half_life: Annotated[float, Gt(0)] = 7.0,
+        rank: Annotated[int, Interval(ge=1, le=256)] = 8,
+        follow_crowd: bool = True,
+    ) -> None:
+        self.half_life, self.rank, self.follow_crowd = half_life, rank, follow_crowd
+
+    def update(self, cycle: Activity) -> None:
+        habits = cycle.pairs.select("user", "item", weight=1.0, recent=1.0)
+        if (earlier := self.state.get("habits")) is not None:
+            earlier = earlier.with_columns(
+                pl.col("weight") * 0.5 ** (cycle.days_passed / self.half_life),
+                pl.col("recent") * 0.5 ** (cycle.days_passed / _RECENT_HALF_LIFE),
+            )
+            habits = pl.concat([earlier.filter(pl.col("weight") > _FORGOTTEN), habits])
+            habits = habits.group_by("user", "item").sum().sort("user", "item")
+        self.state["habits"] = habits
+        self._embed(habits, cycle.seed)
+
+    def infer(self, votes: Activity, voters: Keys, candidates: Keys) -> Preferences:
+        tastes = Vectors.load(self.state["users"], self.rank + 1)
+        habits = self.state["habits"].filter(pl.col("item").is_in(pl.Series(candidates).implode()))
+        # An account that uses many items says less about each.
+        now = votes.pairs.with_columns(voice=pl.len().over("user") ** -0.5)
+        before = habits.with_columns(voice=_RECENT_VOICE * pl.col("recent") ** 0.5)
+        heard = pl.concat([part.select("user", "item", "voice") for part in (now, before)])
+        item, user = places(heard["item"], candidates), places(heard["user"], tastes.keys)
+        kept = (item >= 0) & (user >= 0)
+        uses = sparse.csr_array(
+            (heard["voice"].to_numpy()[kept], (item[kept], user[kept])),
+            (len(candidates), len(tastes.keys)),
+        )
+        items = (uses @ tastes.rows).astype(np.float32)
+
+        item, user = item[len(now) :], user[len(now) :]
+        appeal = np.einsum("ij,ij->i", tastes.rows[user], items[item]).clip(min=0) + 0.05
+        above_all = 2 * np.linalg.norm(items, axis=1).max() + 1
+        scores = above_all * (1 + appeal * habits["weight"].to_numpy() ** _HABIT_POWER)
+        known = habits.select("user", "item", score=scores)
+        return Preferences(tastes.of(voters) * self.follow_crowd, items, known)
+
+    def _embed(self, habits: pl.DataFrame, seed: int) -> None:
+        """The leading singular vectors of who uses what, refined from the last cycle's."""
+        user = habits["user"].rle_id().to_numpy()
+        users = habits["user"].filter(habits["user"].is_first_distinct()).to_numpy()
+        shared = habits["item"].value_counts().filter(pl.col("count") > 1)["item"].sort().to_numpy()
+        item = places(habits["item"], shared)
+        user, weight = user[item >= 0], habits["weight"].to_numpy()[item >= 0]
+        strength = np.sqrt(weight / np.bincount(user, weight)[user]).astype(np.float32)
+        uses = sparse.csr_array((strength, (user, item[item >= 0])), (len(users), len(shared)))
+
+        axes = Vectors.load(self.state.get("axes"), self.rank).of(shared, 1e-3, seed)
+        for _ in range(3):
+            spanned = np.linalg.qr(uses.T @ (uses @ axes))[0]
+            axes[:, : spanned.shape[1]], axes[:, spanned.shape[1] :] = spanned, 0
+        directions = uses @ axes
+        directions /= np.linalg.norm(directions, axis=1, keepdims=True).clip(min=1e-6)
+        anyone = np.full((len(users), 1), _LIKENESS_TO_ANYONE**0.5, np.float32)
+        self.state["axes"] = Vectors(shared, axes).frame()
+        self.state["users"] = Vectors(users, np.hstack([directions, anyone])).frame()

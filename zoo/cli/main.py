@@ -1,0 +1,91 @@
+"""Run a command: its options are the arguments of its Python twin."""
+
+import os
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, redirect_stdout
+from typing import Any
+
+import zoo
+from zoo.cli.parser import LIGHTNING_COMMANDS, build_parser
+from zoo.errors import ZooError, printable
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    parser = build_parser()
+    parsed, extra = parser.parse_known_args(arguments)
+    options = vars(parsed)
+    command, as_json = options.pop("command"), options.pop("json", False)
+    if command is None:
+        parser.print_help()
+        return 0
+    if command in LIGHTNING_COMMANDS:
+        options["arguments"] = extra
+        if {"-h", "--help"} & set(extra):
+            print(options.pop("own_help")())
+        options.pop("own_help", None)
+    elif extra:
+        parser.error(f"zoo {command} does not take {' '.join(extra)}")
+    try:
+        # Whatever a library or plugin prints must not end up inside the JSON.
+        with redirect_stdout(sys.stderr if as_json else sys.stdout), _process_group(command):
+            result = _call(command, options)
+        if not any(
+            os.environ.get(name, "0") != "0"
+            for name in ("RANK", "LOCAL_RANK", "NODE_RANK", "SLURM_PROCID")
+        ):
+            _print(result, as_json)
+    except BrokenPipeError:  # as under `| head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except (ZooError, OSError) as error:
+        print(f"zoo: {printable(str(error))}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        return 130
+    else:
+        return int(getattr(result, "failed", False))
+    return 0
+
+
+def _call(command: str, options: dict[str, Any]) -> Any:
+    if command != "plugins":
+        return getattr(zoo, command)(*options.pop("positional", ()), **options)
+    action, *rest = words = options.pop("words", None) or [""]
+    if action == "new" and len(rest) == 2:
+        return zoo.new_plugin(*rest, out=options.get("out"))
+    if action == "check" and len(rest) == 1:
+        return zoo.check_plugin(*rest)
+    if len(words) > 1 or action in ("new", "check"):
+        raise ZooError(
+            "Use zoo plugins, zoo plugins NAME, zoo plugins new KIND NAME, or zoo plugins check NAME."
+        )
+    return zoo.plugins(action or None, load=options.get("load", False))
+
+
+def _print(result: Any, as_json: bool) -> None:
+    if as_json:
+        from zoo.runs import to_json
+
+        sys.stdout.write(to_json(result.to_dict()))
+    else:
+        from zoo.reports.terminal import show
+
+        show(result.report)
+    sys.stdout.flush()
+    if result.folder:
+        print(printable(f"Written to {result.folder}"), file=sys.stderr)
+
+
+@contextmanager
+def _process_group(command: str) -> Iterator[None]:
+    """Under torchrun, `zoo elect` shares the voters out. Lightning sees to its own commands."""
+    if command != "elect" or int(os.environ.get("WORLD_SIZE", 1)) == 1:
+        yield
+        return
+    import torch.distributed as distributed
+
+    distributed.init_process_group("gloo")
+    try:
+        yield
+    finally:
+        distributed.destroy_process_group()

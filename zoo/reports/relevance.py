@@ -1,0 +1,100 @@
+"""The reports of retrieval and training."""
+
+from typing import Any
+
+import polars as pl
+
+from zoo.reports.report import Report, Section, interval
+
+_MEANINGS = {
+    "precision/at_n": "share of the top N that is on the topic, N being the topic's true size",
+    "precision/keywords_at_n": "the same for the keywords alone",
+    "precision/average": "average precision over the whole ranking",
+    "precision/selected": "share of the selected posts that is on the topic",
+    "precision/recall_selected": "share of the topic that is selected",
+    "precision/f1_selected": "harmonic mean of those two",
+    "precision/held_out_recall": "share found of the posts that only withheld keywords match",
+    "bias/log_odds_keywords": "lean of the keywords' matches; above 0 favours the first group",
+    "bias/log_odds": "lean of the top N",
+    "bias/log_odds_selected": "lean of the selected posts",
+    "bias/excess": "lean of the top N minus the topic's true lean; 0 is unbiased",
+    "bias/recall_gap": "the first group's recall minus the others'",
+    "bias/probe_auc": "how well the features give away the group; 0.5 is not at all",
+    "preferences/rmse": "typical error of a predicted rating",
+}
+
+
+def measures_section(metrics: dict[str, Any]) -> Section:
+    by_group = [name for name in metrics if name.startswith("precision/at_n/") and ":" not in name]
+    meanings = _MEANINGS | {
+        name: "precision among that group's posts in the top N" for name in by_group
+    }
+    rows = [
+        (name, metrics[name], interval(metrics, name), meanings[name])
+        for name in sorted(meanings, key=lambda name: name.split("/")[0] != "precision")
+        if metrics.get(name) is not None
+    ]
+    table = pl.DataFrame(rows, ["measure", "value", "95% interval", "meaning"], orient="row")
+    if not any(row[2] for row in rows):
+        table = table.drop("95% interval")
+    judged = "precision/at_n" in metrics or "preferences/rmse" in metrics
+    return Section(
+        "Measures",
+        "A lean is a log odds ratio between groups, in alphabetical order."
+        + ("" if judged else " Precision needs people's labels: see zoo sample and zoo estimate."),
+        table,
+    )
+
+
+def retrieval_report(
+    metrics: dict[str, Any], by_group: pl.DataFrame, top: pl.DataFrame, edge: pl.DataFrame
+) -> Report:
+    finding = (
+        f"{metrics['selected']:,.0f} of {metrics['posts']:,.0f} posts are selected as on the topic"
+    )
+    if matched := by_group["keywords match"].sum():
+        finding += f"; the keywords alone match {matched:,}"
+    if len(known := by_group.filter(pl.col("group") != "(unknown)")) > 1:
+        finding += ". Selected: " + ", ".join(
+            f"{n:,} {g}" for g, n in known["group", "selected"].rows()
+        )
+    sections = [
+        Section(
+            "Who is selected",
+            "Each group's posts, those that the keywords match, and those that the model selects.",
+            by_group,
+        ),
+        measures_section(metrics),
+        Section(
+            "Posts at the top",
+            "The highest scores. These should be plainly on the topic.",
+            top,
+            private=True,
+        ),
+        Section(
+            "Posts at the cut-off",
+            "The last posts in and the first out. If most are off the topic, lower --top; if most "
+            "are on it, raise it.",
+            edge,
+            private=True,
+            brief=False,
+        ),
+    ]
+    return Report("Posts on the topic", finding + ".", sections)
+
+
+def training_report(stage: str, metrics: dict[str, Any], more: list[Section]) -> Report:
+    finding = f"zoo {stage} finished."
+    if metrics.get("precision/at_n") is not None:
+        finding = (
+            f"{metrics['precision/at_n']:.0%} of the top-ranked held-out posts are on the topic."
+        )
+    elif "preferences/rmse" in metrics:
+        finding = (
+            f"Held-out ratings are predicted with an RMSE of {metrics['preferences/rmse']:.3f}."
+        )
+    elif "posts" in metrics:
+        finding = (
+            f"{metrics['selected']:,.0f} of {metrics['posts']:,.0f} held-out posts are selected."
+        )
+    return Report(f"zoo {stage}", finding, [measures_section(metrics), *more])

@@ -1,0 +1,38 @@
+"""Tables as CSV and Markdown, in which users' text stays text."""
+
+import re
+
+import polars as pl
+
+from zoo.reports.report import cell
+
+_ISO = "%Y-%m-%dT%H:%M:%S%:z"
+_FORMULA = r"^(\s*[=+\-@]|[\t\r])"
+
+
+def to_csv(table: pl.DataFrame) -> str:
+    """A spreadsheet would run a cell that starts with =, +, - or @, so it gets an apostrophe."""
+    text = pl.col(pl.String)
+    is_number = text.str.contains(r"^-\d+(\.\d+)?$")
+    guarded = table.with_columns(
+        pl.when(is_number).then(text).otherwise(text.str.replace(_FORMULA, "'$1"))
+    )
+    guarded.columns = [re.sub(_FORMULA, r"'\1", name) for name in table.columns]
+    return guarded.write_csv(datetime_format=_ISO)
+
+
+def with_iso_cycle(rows: pl.DataFrame) -> pl.DataFrame:
+    return rows.with_columns(pl.col("cycle").dt.strftime(_ISO))
+
+
+def to_markdown(table: pl.DataFrame) -> str:
+    def line(values: tuple[object, ...]) -> str:
+        plain = (
+            re.sub(r"([\\`*\[\]<>|&$!])", r"\\\1", " ".join(cell(value).split()))
+            for value in values
+        )
+        return f"| {' | '.join(plain)} |\n"
+
+    return (
+        line(tuple(table.columns)) + "|---" * table.width + "|\n" + "".join(map(line, table.rows()))
+    )

@@ -1,0 +1,79 @@
+"""Weights & Biases, when asked for. Whatever goes wrong there, the run itself goes on."""
+
+import io
+import netrc
+import os
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from typing import Any
+from urllib.parse import urlparse
+
+from zoo.progress import note
+from zoo.reports.plots import render
+from zoo.reports.report import Report
+from zoo.runs import plain
+
+_MOST_ROWS = 10_000
+
+
+class Tracker:
+    """`options` go to `wandb.init`. With an `id` that W&B has seen, that run continues."""
+
+    def __init__(self, config: Mapping[str, Any], **options: Any) -> None:
+        self.run: Any = None
+        with _forgiving():
+            os.environ.setdefault("WANDB_ERROR_REPORTING", "false")
+            import wandb
+
+            mode = options.pop("mode", None) or os.environ.get("WANDB_MODE")
+            if mode in (None, "online") and not _has_key():
+                mode = "offline"
+            # The terminal shows posts, and so might uncommitted files: neither is captured.
+            settings = wandb.Settings(silent=True, console="off", disable_git=True, save_code=False)
+            options |= {"config": plain(config), "mode": mode, "resume": "allow"}
+            self.run = wandb.init(settings=settings, **options)
+
+    def publish(self, metrics: Mapping[str, Any], report: Report) -> None:
+        if self.run is None:
+            return
+        with _forgiving():
+            import wandb
+            from PIL import Image
+
+            logged = {name: value for name, value in plain(metrics).items() if value is not None}
+            for section in report.sections:
+                name = re.sub(r"\W+", "_", section.title.lower()).strip("_")
+                if section.table is not None and not section.private:
+                    rows = [list(row) for row in section.table.head(_MOST_ROWS).rows()]
+                    logged[f"tables/{name}"] = wandb.Table(list(section.table.columns), rows)
+                if section.plot and not section.private:
+                    logged[f"plots/{name}"] = wandb.Image(
+                        Image.open(io.BytesIO(render(section.plot)))
+                    )
+            self.run.log(logged)
+
+    def close(self, failed: bool) -> None:
+        if self.run is None:
+            return
+        with _forgiving():
+            offline, folder = self.run.offline, self.run.settings.sync_dir
+            self.run.finish(exit_code=int(failed))
+            if offline:
+                note(f"W&B logged offline. To upload: wandb login, then wandb sync {folder}")
+
+
+def _has_key() -> bool:
+    host = urlparse(os.environ.get("WANDB_BASE_URL", "https://api.wandb.ai")).netloc
+    with suppress(OSError, netrc.NetrcParseError):
+        if netrc.netrc(os.environ.get("NETRC")).authenticators(host):
+            return True
+    return bool(os.environ.get("WANDB_API_KEY") or os.environ.get("WANDB_IDENTITY_TOKEN_FILE"))
+
+
+@contextmanager
+def _forgiving() -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        note(f"W&B failed ({type(error).__name__}: {error}). The local results are not affected.")

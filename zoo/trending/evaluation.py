@@ -1,0 +1,53 @@
+"""A contest's metrics, by the name of each list."""
+
+import numpy as np
+import polars as pl
+
+from zoo.elections.metrics import Groups, flat_metrics, measure
+from zoo.hashing import Keys
+from zoo.trending.contest import Contest
+from zoo.trending.demographics import Demographics
+from zoo.trending.preferences import places
+
+_MOST_JUDGES = 200
+
+
+def evaluate(
+    contest: Contest, lists: dict[str, Keys], demographics: Demographics
+) -> dict[str, dict[str, float]]:
+    items = contest.candidates["item"].to_numpy()
+    indexes = {name: places(keys, items).tolist() for name, keys in lists.items()}
+    served = measure(contest.profile, indexes, demographics.groups(contest.voters))
+    found = demographics.measure(contest.votes.pairs, contest.voters, lists)
+    return {name: flat_metrics(served[name]) | found[name] for name in lists}
+
+
+def kendall_tau(contest: Contest, truth: pl.DataFrame) -> float | None:
+    """The mean tau-b between inferred ballots and true rankings (`user`, `item`, `rank`)."""
+    from scipy.stats import kendalltau  # slow to import
+
+    rows = places(truth["user"], contest.voters)
+    items = places(truth["item"], contest.candidates["item"].to_numpy())
+    judged = truth.with_columns(row=rows, at=items).filter(pl.col("row") >= 0, pl.col("at") >= 0)
+    judges = np.unique(judged["row"])[:_MOST_JUDGES]
+    ballots = contest.profile.top(contest.profile.candidates, judges)
+    taus = []
+    for row, ballot in zip(judges, ballots):
+        ranked = judged.filter(row=row)
+        place = np.full(len(ballot) + 1, len(ballot))
+        place[ballot] = np.arange(len(ballot))
+        inferred = place[ranked["at"]]
+        if ranked["rank"].n_unique() > 1 and np.ptp(inferred):
+            taus.append(kendalltau(inferred, ranked["rank"]).statistic)
+    return float(np.mean(taus)) if taus else None
+
+
+def coverage(hidden: pl.DataFrame, winners: Keys, groups: Groups | None) -> dict[str, float]:
+    """The share of hidden users who used a winner. `hidden` and `groups` have a row a user."""
+    used = hidden["items"].list.eval(pl.element().is_in(pl.Series(winners).implode())).list.any()
+    covered = used.to_numpy()
+    found = {"coverage": float(covered.mean())}
+    for index, name in enumerate(groups.names if groups else []):
+        if groups and (members := groups.of_row == index).any():
+            found[f"coverage/{name}"] = float(covered[members].mean())
+    return found

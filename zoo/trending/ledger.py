@@ -1,0 +1,135 @@
+"""The record of all cycles so far, as tables, and the means over it."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from itertools import combinations
+from typing import Any
+
+import polars as pl
+
+from zoo.trending.contest import Contest
+
+PLATFORM = "platform"  # the name under which a platform's own list is measured
+DISTINCT = "distinct_users"  # and the baseline of hidden coverage
+MODEL = "model"  # and the preference model's own metrics
+EXPLAINED_CYCLES = 100
+
+_CYCLE = {"cycle": pl.Datetime("us", "UTC")}
+SCHEMAS: dict[str, Any] = {
+    "cycles": _CYCLE
+    | dict.fromkeys(("events", "voters", "active", "abstentions", "candidates"), pl.Int64)
+    | dict.fromkeys(("contested", "provisional"), pl.Boolean),
+    "winners": _CYCLE
+    | {"rule": pl.String, "rank": pl.Int64, "item": pl.String, "users": pl.Int64}
+    | dict.fromkeys(("own", "inferred", "transferred"), pl.Float64)
+    | {"reached_quota": pl.Boolean, "reason": pl.String},
+    "losers": _CYCLE
+    | {"rule": pl.String, "item": pl.String, "users": pl.Int64, "reason": pl.String},
+    "measures": _CYCLE | {"rule": pl.String, "metric": pl.String, "value": pl.Float64},
+}
+
+
+@dataclass
+class Entries:
+    """Rows on their way into the ledger."""
+
+    rows: dict[str, list[tuple[Any, ...]]] = field(default_factory=lambda: {n: [] for n in SCHEMAS})
+
+    def add_outcomes(self, start: datetime, contest: Contest, *, losers: bool) -> None:
+        names, users = contest.profile.names, contest.candidates["users"].to_list()
+        for rule, election in contest.elections.items():
+            count = election.count
+            running = set(range(len(names))).difference(election.withdrawn)
+            reasons = election.reasons(running if losers else election.winners)
+            decisions = election.decisions() if count.quota else {}
+            for rank, item in enumerate(election.winners, 1):
+                support = count.support.get(item, (None, None, None))
+                reached = decisions[item][1] >= count.quota - 1e-6 if count.quota else None
+                row = (start, rule, rank, names[item], users[item], *support, reached)
+                self.rows["winners"].append((*row, reasons.pop(item)))
+            self.rows["losers"] += [
+                (start, rule, names[i], users[i], why) for i, why in reasons.items()
+            ]
+
+    def add_measures(self, start: datetime, by_rule: dict[str, dict[str, float]]) -> None:
+        for rule, measures in by_rule.items():
+            self.rows["measures"] += [(start, rule, *pair) for pair in measures.items()]
+
+
+@dataclass(frozen=True)
+class Ledger:
+    cycles: pl.DataFrame
+    winners: pl.DataFrame
+    losers: pl.DataFrame  # of the latest cycles only
+    measures: pl.DataFrame
+
+    @classmethod
+    def empty(cls) -> "Ledger":
+        return cls(**{name: pl.DataFrame(schema=schema) for name, schema in SCHEMAS.items()})
+
+    def extended(self, entries: Entries) -> "Ledger":
+        """The entries take the place of any provisional cycle."""
+        final = ~pl.col("cycle").is_in(self.cycles.filter("provisional")["cycle"].implode())
+        tables = {
+            name: pl.concat(
+                [getattr(self, name).filter(final), pl.DataFrame(rows, SCHEMAS[name], orient="row")]
+            )
+            for name, rows in entries.rows.items()
+        }
+        latest = tables["cycles"]["cycle"].tail(EXPLAINED_CYCLES).implode()
+        return Ledger(**tables | {"losers": tables["losers"].filter(pl.col("cycle").is_in(latest))})
+
+    def metrics(self) -> dict[str, float]:
+        """Means over the contested cycles, under stable names."""
+        contested = self.cycles.filter("contested")["cycle"].implode()
+        measures = self.measures.filter(
+            pl.col("cycle").is_in(contested) | (pl.col("rule") == MODEL)
+        )
+        by_cycle = measures.group_by("rule", "metric", "cycle", maintain_order=True).mean()
+        means = by_cycle.group_by("rule", "metric", maintain_order=True).agg(pl.col("value").mean())
+        metrics = {"cycles": len(self.cycles), "cycles_contested": self.cycles["contested"].sum()}
+        for rule, metric, value in means.rows():
+            metrics[f"preferences/{metric}" if rule == MODEL else f"election/{rule}/{metric}"] = (
+                value
+            )
+        winners = self.winners.filter(pl.col("cycle").is_in(contested))
+        return metrics | _coverage_gains(by_cycle) | _turnover(winners) | _overlaps(winners)
+
+
+def _coverage_gains(by_cycle: pl.DataFrame) -> dict[str, float]:
+    """Paired differences from the baseline, with 95% intervals that treat cycles as the sample."""
+    baseline = by_cycle.filter(rule=DISTINCT).select("cycle", "metric", baseline="value")
+    paired = by_cycle.filter(pl.col("rule") != DISTINCT)
+    paired = paired.join(baseline, on=["cycle", "metric"], maintain_order="left")
+    gain = pl.col("value") - pl.col("baseline")
+    gains = paired.group_by("rule", "metric", maintain_order=True).agg(
+        gain.mean(), error=gain.std() / pl.len().sqrt(), cycles=pl.len()
+    )
+    metrics = {}
+    for rule, metric, mean, error, cycles in gains.rows():
+        name = f"election/{rule}/{metric.replace('coverage', 'coverage_gain', 1)}"
+        metrics[name] = mean
+        if cycles > 1:
+            from scipy.special import stdtrit  # slow to import
+
+            margin = float(stdtrit(cycles - 1, 0.975)) * error
+            metrics |= {f"{name}:low": mean - margin, f"{name}:high": mean + margin}
+    return metrics
+
+
+def _turnover(winners: pl.DataFrame) -> dict[str, float]:
+    """The share of a list that was not on the one before."""
+    lists = winners.group_by("rule", "cycle", maintain_order=True).agg("item")
+    lists = lists.with_columns(before=pl.col("item").shift().over("rule")).drop_nulls()
+    new = pl.col("item").list.set_difference("before").list.len() / pl.col("item").list.len()
+    shares = lists.group_by("rule", maintain_order=True).agg(new.mean())
+    return {f"election/{rule}/turnover": share for rule, share in shares.rows()}
+
+
+def _overlaps(winners: pl.DataFrame) -> dict[str, float]:
+    """Jaccard coefficients between the sets of items that two rules ever chose."""
+    chosen = winners.group_by("rule", maintain_order=True).agg("item").rows()
+    return {
+        f"overlap/{one}/{other}": len({*ours} & {*theirs}) / len({*ours, *theirs})
+        for (one, ours), (other, theirs) in combinations(chosen, 2)
+    }

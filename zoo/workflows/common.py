@@ -1,0 +1,164 @@
+"""What every workflow shares: its inputs' provenance, and leaving a finished run behind."""
+
+import json
+import os
+import secrets
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+from importlib.metadata import version
+from importlib.resources import files
+from pathlib import Path
+from typing import Any, NotRequired, TypedDict
+
+import xxhash
+
+from zoo import registry
+from zoo.errors import ZooError, choices_hint
+from zoo.reports.report import Report
+from zoo.reports.tracking import Tracker
+from zoo.runs import METRICS, REPORT, Run, open_run, plain
+from zoo.tables import Source, describe
+from zoo.tables.files import expand
+from zoo.tables.layout import is_path
+from zoo.tables.table import from_memory
+
+PathLike = str | os.PathLike[str]
+SIMULATED = "simulated"  # in place of a path, it stands for the simulated platform
+_TRACKING = "wandb.json"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Result:
+    """What every workflow returns. `report` is what the command prints."""
+
+    report: Report = field(repr=False)
+    metrics: dict[str, Any] = field(default_factory=dict, repr=False)
+    folder: Path | None = None
+
+    def to_dict(self) -> dict[str, Any]:
+        """What --json prints."""
+        return {"metrics": self.metrics, "folder": self.folder}
+
+
+class WandbOptions(TypedDict):
+    project: NotRequired[str]
+    group: NotRequired[str]
+
+
+Wandb = str | WandbOptions | None  # a project's name, or options for `wandb.init`
+
+
+def is_simulated(source: Source) -> bool:
+    return isinstance(source, str) and source == SIMULATED and not Path(source).exists()
+
+
+def dated_folder(command: str) -> Path:
+    """A new folder's name. Lightning starts further processes as children, which must share it."""
+    if os.environ.get("LOCAL_RANK", "0") == "0" or "ZOO_OUT" not in os.environ:
+        os.environ["ZOO_OUT"] = (
+            f"runs/{command}-{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(2)}"
+        )
+    return Path(os.environ["ZOO_OUT"])
+
+
+def located(source: Source) -> Any:
+    """An input as a config records it."""
+    if source is None or isinstance(source, list | tuple) or is_simulated(source):
+        return source
+    if not is_path(source):
+        return describe(source)
+    path = Path(source).expanduser()
+    return str(path.absolute()) if path.exists() or "*" in str(path) else os.fspath(source)
+
+
+def shipped(config: PathLike, folder: str = "") -> Path:
+    """The file itself or, if there is none, the shipped config of that name."""
+    if Path(config).exists():
+        return Path(config)
+    root = Path(str(files("zoo.configs"))) / folder
+    known = {path.stem: path for path in root.glob("*.yaml")}
+    if Path(config).stem in known and Path(config).parent.name in ("", "configs", folder):
+        return known[Path(config).stem]
+    raise ZooError(
+        f"{config} is neither a file nor a shipped config. {choices_hint(Path(config).stem, known)}"
+    )
+
+
+def fingerprint(source: Source) -> str:
+    digest = xxhash.xxh3_64()
+    if source is None or isinstance(source, list | tuple) or is_simulated(source):
+        digest.update(repr(source).encode())
+    elif is_path(source):
+        for path in expand(Path(source)):
+            with path.open("rb") as file:
+                while chunk := file.read(2**22):
+                    digest.update(chunk)
+    else:
+        digest.update(from_memory(source).collect().hash_rows().to_numpy().tobytes())
+    return digest.hexdigest()
+
+
+def run_config(command: str, options: Mapping[str, Any], *data: Source) -> dict[str, Any]:
+    """`options` are the arguments that repeat the run; `data` are the inputs to fingerprint."""
+    points = (
+        p for kind in registry.KINDS for found in registry.installed(kind).values() for p in found
+    )
+    versions = {point.dist.name: point.dist.version for point in points if point.dist}
+    versions |= {name: version(name) for name in ("torch", "lightning", "transformers", "polars")}
+    provenance = {"data": "-".join(fingerprint(source) for source in data if source is not None)}
+    return plain({"command": command, **options, "provenance": provenance | {"versions": versions}})
+
+
+class Recorder:
+    """Leaves a run's results in its folder and in W&B, if it has either."""
+
+    def __init__(self, run: Run | None, wandb: Wandb) -> None:
+        self.run = run
+        self.tracker: Tracker | None = None
+        self._wandb: Any = {"project": wandb} if isinstance(wandb, str) else wandb
+        self.outcome: Result | None = None
+
+    @property
+    def folder(self) -> Path | None:
+        return self.run.folder if self.run else None
+
+    def begin(self, config: Mapping[str, Any], *, resumed: bool = False) -> None:
+        """With `resumed`, the W&B run is the one that the finished folder already has."""
+        known = {}
+        if self.run:
+            self.run.begin(config)
+            saved = (self.run.folder if resumed else self.run.stage) / _TRACKING
+            known = json.loads(saved.read_text("utf-8")) if saved.exists() else {}
+        if self._wandb is not None:
+            options = {"id": known.get("id") or secrets.token_hex(6)} | self._wandb
+            known = {"id": options["id"]}
+            name = {"name": self.folder.name} if self.folder else {}
+            self.tracker = Tracker(config, **{"job_type": config["command"]} | name | options)
+        if self.run and known:
+            self.run.write_json(_TRACKING, known)
+
+    def finish(self, result: Result) -> None:
+        self.outcome = result
+        if self.run:
+            from zoo.reports.html import to_html  # slow to import
+
+            self.run.write(REPORT, to_html(result.report))
+            self.run.write_json(METRICS, result.metrics)
+
+
+@contextmanager
+def recording(out: PathLike | None, overwrite: bool, wandb: Wandb) -> Iterator[Recorder]:
+    """W&B gets the results only after they are safe on disk."""
+    recorder, failed = Recorder(None, wandb), True
+    try:
+        with ExitStack() as stack:
+            recorder.run = None if out is None else stack.enter_context(open_run(out, overwrite))
+            yield recorder
+        failed = False
+        if recorder.tracker and recorder.outcome:
+            recorder.tracker.publish(recorder.outcome.metrics, recorder.outcome.report)
+    finally:
+        if recorder.tracker:
+            recorder.tracker.close(failed)

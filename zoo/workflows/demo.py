@@ -1,0 +1,56 @@
+"""zoo demo: the whole job, on the simulated platform."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from zoo.reports.report import Report
+from zoo.runs import is_finished, read_run
+from zoo.simulation import Platform
+from zoo.simulation.wording import DISLIKED, FOCUS
+from zoo.workflows.common import SIMULATED, PathLike, Result, Wandb, recording, run_config
+from zoo.workflows.retrieve import retrieve
+from zoo.workflows.trends import trends
+
+
+def demo(out: PathLike = "runs/demo", *, overwrite: bool = False, wandb: Wandb = None) -> Result:
+    """Audit a one-sided keyword list, retrieve the topic, and elect its top ten under each rule."""
+    earlier_demo = is_finished(Path(out)) and read_run(out)[0].get("command") == "demo"
+    with recording(out, overwrite or earlier_demo, wandb) as recorder:
+        recorder.begin(run_config("demo", {}, SIMULATED))
+        assert recorder.run
+        stage = recorder.run.stage
+        found = retrieve(SIMULATED, list(Platform.keywords), out=stage / "topic", overwrite=True)
+        elected = trends(
+            SIMULATED,
+            topic=stage / "topic",
+            every="1w",
+            until="2024-03-18",
+            out=stage / "trends",
+            overwrite=True,
+        )
+        config = stage / "trends" / "config.yaml"  # it must point to where the model ends up
+        final = recorder.run.folder.absolute() / "topic"
+        config.write_text(
+            config.read_text("utf-8").replace(str((stage / "topic").absolute()), str(final)),
+            "utf-8",
+        )
+
+        metrics = found.metrics | elected.metrics
+        pushed_in = elected.winners.filter(item=DISLIKED)["rule"].unique(maintain_order=True)
+        finding = (
+            f"Keywords that lean to one side find {metrics['precision/keywords_at_n']:.0%} of a town's "
+            f"posts on {FOCUS}; the classifier finds {metrics['precision/at_n']:.0%}. "
+            f"{Platform.pushers} accounts push {DISLIKED}, which everyone else ranks last: it is elected "
+            f"under {', '.join(pushed_in) or 'no rule'}."
+        )
+        lean, *retrieved = found.report.sections
+        retrieved = [
+            replace(section, brief=section.title == "Who is selected") for section in retrieved
+        ]
+        voted = [
+            replace(section, brief=at < 2) for at, section in enumerate(elected.report.sections)
+        ]
+        sections = [replace(lean, brief=True), *retrieved, *voted]
+        report = Report("fairzoo demo", finding, sections, simulated=True)
+        recorder.finish(result := Result(report=report, metrics=metrics, folder=recorder.folder))
+    return result

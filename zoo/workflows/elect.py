@@ -1,0 +1,131 @@
+"""zoo elect: one election."""
+
+import os
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple, Unpack
+
+import numpy as np
+
+from zoo import registry
+from zoo.elections import Profile, RankedProfile, axioms
+from zoo.elections.election import Election, hold_election
+from zoo.elections.formats import BallotFile, read_ballots
+from zoo.elections.metrics import flat_metrics, measure
+from zoo.errors import ZooError
+from zoo.parallel import process_rank
+from zoo.reports.election import count_sheet, election_report, rounds_of
+from zoo.reports.sheets import to_csv
+from zoo.tables import Layout, Source
+from zoo.workflows.common import PathLike, Result, Wandb, located, recording, run_config
+
+DEFAULT_SEATS = 10
+
+
+class Winner(NamedTuple):
+    number: int  # the 1-based place in the file
+    name: str
+    reason: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class ElectionResult(Result):
+    winners: list[Winner]
+    election: Election = field(repr=False)
+    checks: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def rounds(self) -> list[dict[str, Any]]:
+        return list(rounds_of(self.election))
+
+    def to_dict(self) -> dict[str, Any]:
+        election = self.election
+        return {
+            "winners": [winner._asdict() for winner in self.winners],
+            "seats": election.seats,
+            "voters": election.voters,
+            "abstentions": election.abstentions,
+            "quota": election.count.quota,
+            "unit": election.count.unit,
+            "withdrawn": [item + 1 for item in election.withdrawn],
+            "vetoed": [item + 1 for item in election.vetoed],
+            "metrics": self.metrics,
+            "checks": self.checks,
+            "rounds": self.rounds,
+        }
+
+
+def elect(
+    ballots: Source,
+    k: int | None = None,
+    rule: registry.Spec = "stv",
+    *,
+    veto: float | None = None,
+    seed: int = 0,
+    metrics: bool = True,
+    check: bool = False,
+    device: str | None = None,
+    out: PathLike | None = None,
+    overwrite: bool = False,
+    wandb: Wandb = None,
+    **layout: Unpack[Layout],
+) -> ElectionResult:
+    """Count a ballot file, a data frame, an array of rankings or a `Profile`.
+
+    `k` defaults to the file's seats, or 10. Under torch.distributed the processes share the voters.
+    """
+    counter, name = registry.create("rules", rule), str(registry.Choice.parse(rule))
+    if isinstance(ballots, Profile):
+        file = BallotFile(ballots)
+    elif isinstance(ballots, np.ndarray | list):
+        file = BallotFile(RankedProfile.from_rankings(ballots, seed=seed))
+    else:
+        file = read_ballots(ballots, seed, device, layout)
+    seats = k if k is not None else file.seats or DEFAULT_SEATS
+    profile, groups = file.profile.shard(), file.groups
+    if groups and profile.sharded:
+        groups = replace(groups, of_row=groups.of_row[profile.share])
+    if process_rank()[0]:
+        out = wandb = None
+    with recording(out, overwrite, wandb) as recorder:
+        try:
+            election = hold_election(counter, profile, seats, withdrawn=file.withdrawn, veto=veto)
+        except ZooError as error:
+            where = f"{ballots}: " if isinstance(ballots, str | os.PathLike) else ""
+            raise ZooError(f"{where}{error}") from None
+        running = ~np.isin(np.arange(profile.candidates), file.withdrawn)
+        field_ = profile.only(running) if file.withdrawn else profile
+        winners = (running.cumsum() - 1)[election.winners].tolist()
+        measured = {"voters": election.voters, "abstentions": election.abstentions}
+        if metrics:
+            served = flat_metrics(measure(field_, {name: winners}, groups)[name])
+            measured |= {f"election/{name}/{key}": value for key, value in served.items()}  # type: ignore[misc]
+        checks = _checks(field_, winners) if check and winners else {}
+        reasons = election.reasons(election.winners).items()
+        result = ElectionResult(
+            winners=[Winner(item + 1, election.names[item], why) for item, why in reasons],
+            election=election,
+            checks=checks,
+            report=election_report(election, name, file.title, measured, checks),
+            metrics=measured,
+            folder=recorder.folder,
+        )
+        if out or wandb:
+            source = None if isinstance(ballots, Profile | np.ndarray | list) else ballots
+            options = {"ballots": located(source), "k": seats, "veto": veto, "seed": seed, **layout}
+            options |= {"rule": registry.resolve("rules", rule).as_spec(), "check": check}
+            recorder.begin(run_config("elect", options, source))
+        if recorder.run:
+            recorder.run.write_json("election.json", result.to_dict())
+            recorder.run.write("count.csv", to_csv(count_sheet(election)))
+        recorder.finish(result)
+    return result
+
+
+def _checks(profile: Profile, winners: list[int]) -> dict[str, str]:
+    checks = {}
+    for criterion in (axioms.solid_coalitions, axioms.justified_representation):
+        try:
+            checks[criterion.__name__] = str(criterion(profile, winners) or "met")
+        except ZooError:
+            checks[criterion.__name__] = "not defined for equal ranks"
+    return checks

@@ -1,0 +1,229 @@
+"""A recipe turned into a module, its data and a Trainer, by the Lightning CLI."""
+
+import argparse
+import json
+import logging
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any
+
+import yaml
+from lightning import Callback, Trainer
+from lightning.fabric.utilities.exceptions import MisconfigurationException
+from lightning.pytorch.callbacks import EarlyStopping, ModelCheckpoint
+from lightning.pytorch.cli import LightningArgumentParser, LightningCLI
+from lightning.pytorch.loggers import WandbLogger
+
+from zoo.errors import ZooError, choices_hint
+from zoo.progress import note, progress
+from zoo.relevance.data import PostsData
+from zoo.relevance.module import RelevanceModule
+from zoo.runs import plain, read_yaml
+from zoo.simulation import Platform, simulate_ratings
+from zoo.trending.factor_training import FactorModule, RatingsData
+from zoo.trending.joint import JointModule
+from zoo.workflows.common import (
+    SIMULATED,
+    PathLike,
+    Recorder,
+    Wandb,
+    is_simulated,
+    located,
+    shipped,
+)
+
+Recipe = PathLike | Mapping[str, Any]
+
+TASKS: dict[str, tuple[Any, Any]] = {
+    "relevance": (RelevanceModule, PostsData),
+    "joint": (JointModule, PostsData),
+    "ratings": (FactorModule, RatingsData),
+}
+_TABLES = ("posts", "events", "users")
+_NOT_FOR_LIGHTNING = ("command", "provenance", "run", "test", "ckpt_path", "top")
+_TRAINER = {
+    "devices": 1,
+    "max_epochs": 3,
+    "logger": False,
+    "num_sanity_val_steps": 0,
+    "enable_progress_bar": False,
+    "enable_model_summary": False,
+}
+_WATCHED = {"ratings": "preferences/rmse"}
+
+
+class Experiment(LightningCLI):
+    """Later recipes override earlier ones, and `arguments`, in the Lightning CLI's syntax, all."""
+
+    def __init__(
+        self, recipes: Sequence[Recipe], arguments: Sequence[str] = (), stage: str = "fit"
+    ) -> None:
+        layers = [dict(r) if isinstance(r, Mapping) else read_yaml(shipped(r)) for r in recipes]
+        self.task = next(
+            (layer["task"] for layer in reversed(layers) if "task" in layer), "relevance"
+        )
+        if self.task not in TASKS:
+            raise ZooError(f"There is no task {self.task!r}. {choices_hint(str(self.task), TASKS)}")
+        frames: dict[str, Any] = {}
+        flags = [
+            f"--config={json.dumps(plain(_without_frames(layer, frames)))}" for layer in layers
+        ]
+        try:
+            super().__init__(
+                *TASKS[self.task],
+                args=[*flags, *arguments],
+                run=False,
+                save_config_callback=None,
+                seed_everything_default=0,
+                trainer_defaults=_TRAINER,
+                load_from_checkpoint_support=False,  # it would let a checkpoint name classes to import
+                parser_kwargs={"prog": f"zoo {stage}", "exit_on_error": False},
+            )
+        except (argparse.ArgumentError, MisconfigurationException, ValueError) as error:
+            raise ZooError(f"{error}\nSee zoo {stage} --help for the options.") from None
+        vars(self.datamodule).update(frames)
+        self.sources = {name: getattr(self.datamodule, name, None) for name in _TABLES}
+        self.simulated = self._fall_back_on_simulation()
+
+    def add_arguments_to_parser(self, parser: LightningArgumentParser) -> None:
+        parser.add_argument(
+            "--task",
+            type=str,
+            default=self.task,
+            help="Set it in the recipe: relevance, joint or ratings.",
+        )
+        parser.add_argument(
+            "--patience",
+            type=int | None,
+            default=None,
+            help="Stop after this many epochs without a better held-out loss, and keep the best.",
+        )
+
+    def resolved(self) -> dict[str, Any]:
+        """Every setting, with plugins' defaults filled in and paths made absolute."""
+        config = yaml.safe_load(self.parser.dump(self.config, skip_none=False))
+        data = config["data"]
+        data |= {name: located(self.sources[name]) for name in _TABLES if name in data}
+        if isinstance(self.model, RelevanceModule):
+            keywords = self.datamodule.corpus.keywords
+            data["keywords"] = keywords and keywords.words
+            scorer = self.model.load()
+            config["model"]["encoder"] = scorer.choice.as_spec()
+            config["model"]["heads"] = [head.as_spec() for head in scorer.head_choices]
+        return config
+
+    def wandb_options(self, wandb: Wandb) -> Any:
+        """What to start W&B with: a recipe's WandbLogger then joins that run."""
+        options = {"project": wandb} if isinstance(wandb, str) else wandb
+        for logger in self.trainer.loggers:
+            if isinstance(logger, WandbLogger):
+                given = logger._wandb_init.items()
+                options = {k: v for k, v in given if v is not None and k != "resume"} | dict(
+                    options or {}
+                )
+        return options if self.trainer.is_global_zero else None
+
+    def attach(self, recorder: Recorder) -> None:
+        """Log curves to the recorder's W&B run, or to no W&B at all if it could not start."""
+        loggers = [log for log in self.trainer.loggers if not isinstance(log, WandbLogger)]
+        if recorder.tracker and recorder.tracker.run:
+            own = [log for log in self.trainer.loggers if isinstance(log, WandbLogger)]
+            loggers += own or [WandbLogger(experiment=recorder.tracker.run)]
+        self.trainer.loggers = loggers
+
+    def fit(
+        self, checkpoints: Path | None, resume: bool, ckpt_path: PathLike | None = None
+    ) -> None:
+        """With `resume`, go on from the last checkpoint in the folder, if there is one."""
+        trainer, patience = self.trainer, self.config["patience"]
+        callbacks: list[Callback] = [_EpochBar()]
+        stock = ModelCheckpoint().state_key  # the one that Lightning adds by itself
+        callbacks += [c for c in trainer.callbacks if c.state_key != stock or c.dirpath]  # type: ignore[attr-defined]
+        watched = _WATCHED.get(self.task, "loss/held_out_relevance")
+        best = ModelCheckpoint(checkpoints, "best", watched, enable_version_counter=False)
+        if checkpoints:
+            if patience is not None:
+                callbacks += [EarlyStopping(watched, patience=patience), best]
+            callbacks.append(
+                ModelCheckpoint(
+                    checkpoints, "last", enable_version_counter=False, save_on_train_epoch_end=True
+                )
+            )
+            if resume and (checkpoints / "last.ckpt").exists():
+                note("Resuming from the last finished epoch.")
+                ckpt_path = checkpoints / "last.ckpt"
+        trainer.callbacks = callbacks  # type: ignore[attr-defined]
+        trainer.fit(
+            self.model,
+            datamodule=self.datamodule,
+            ckpt_path=ckpt_path and Path(ckpt_path),
+            weights_only=True,
+        )
+        if best.best_model_path:
+            saved = trainer.strategy.load_checkpoint(best.best_model_path, weights_only=True)
+            self.model.load_state_dict(saved["state_dict"])
+            if isinstance(self.model, RelevanceModule):
+                self.model.to(trainer.strategy.root_device).finish_training()
+
+    def _fall_back_on_simulation(self) -> bool:
+        data, main = self.datamodule, "events" if self.task == "ratings" else "posts"
+        if self.sources[main] is None:
+            self.sources[main] = SIMULATED
+        if not is_simulated(self.sources[main]):
+            return False
+        if self.task == "ratings":
+            data.events = simulate_ratings()
+        else:
+            town = Platform()
+            data.posts, data.keywords = town.posts, data.keywords or list(town.keywords)
+        return True
+
+
+def _without_frames(layer: dict[str, Any], frames: dict[str, Any]) -> dict[str, Any]:
+    """The parser takes text, so data frames go round it."""
+    data = dict(layer.get("data") or {})
+    for name in _TABLES:
+        if name in data:
+            frames.pop(name, None)
+        if hasattr(data.get(name), "columns"):
+            frames[name] = data.pop(name)
+    kept = {key: value for key, value in layer.items() if key not in _NOT_FOR_LIGHTNING}
+    return kept | ({"data": data} if "data" in layer else {})
+
+
+class _EpochBar(Callback):
+    def on_train_start(self, trainer: Trainer, *_: Any) -> None:
+        self._bar = ExitStack()
+        steps = int(trainer.estimated_stepping_batches - trainer.global_step)
+        self._advance = self._bar.enter_context(progress("Training", steps))
+
+    def on_before_optimizer_step(self, trainer: Trainer, *_: Any) -> None:
+        self._advance(trainer.is_global_zero)
+
+    def teardown(self, *_: Any, **__: Any) -> None:
+        vars(self).pop("_bar", ExitStack()).close()
+
+    on_exception = on_train_end = teardown
+
+
+@contextmanager
+def quietly() -> Iterator[None]:
+    """Without Lightning's banners, tips and warnings about choices that are made on purpose."""
+    loggers = [
+        logging.getLogger(name) for name in ("lightning", "lightning.pytorch", "lightning.fabric")
+    ]
+    levels = [logger.level for logger in loggers]
+    for logger in loggers:
+        logger.setLevel(logging.ERROR)
+    try:
+        with warnings.catch_warnings():
+            warnings.filterwarnings(
+                "ignore", module=r"(lightning|torch|torchmetrics|jsonargparse)\b"
+            )
+            warnings.filterwarnings("ignore", ".*LightningCLI's args parameter")
+            yield
+    finally:
+        for logger, level in zip(loggers, levels):
+            logger.setLevel(level)

@@ -1,0 +1,43 @@
+"""zoo why: an item's fate in a trends run."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from zoo.reports.report import Report, Section
+from zoo.reports.sheets import with_iso_cycle
+from zoo.tables.values import parse_times
+from zoo.trending import saved
+from zoo.trending.ledger import EXPLAINED_CYCLES
+from zoo.workflows.common import PathLike, Result
+
+
+@dataclass(frozen=True, kw_only=True)
+class WhyResult(Result):
+    reasons: list[dict[str, Any]]
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"reasons": self.reasons}
+
+
+def why(run: PathLike, item: str, cycle: str | None = None) -> WhyResult:
+    """Why an item won or lost in a trends run, by default in the last cycle that used it."""
+    ledger, name = saved.load_ledger(Path(run)), item.lower() if item.startswith("#") else item
+    columns = ["cycle", "rule", "item", "users", "reason"]
+    rows = pl.concat([ledger.winners.select(columns), ledger.losers]).filter(item=name)
+    if cycle is not None:
+        time = parse_times(pl.Series("cycle", [cycle]), "--cycle", {})[0]
+        start = ledger.cycles.filter(pl.col("cycle") <= time)["cycle"].max()
+        rows = rows.filter(pl.col("cycle").eq_missing(start))
+    rows = rows.filter(pl.col("cycle") == pl.col("cycle").max())
+    if rows.is_empty():
+        finding = (
+            f"{item} has no record{' in that cycle' * bool(cycle)}: it had no votes, or was far from "
+            f"nomination. Losers are kept for the latest {EXPLAINED_CYCLES} cycles."
+        )
+        return WhyResult(report=Report("Why", finding), reasons=[])
+    finding = f"{name} had {rows['users'][0]:,} users in the cycle from {rows['cycle'][0]:%Y-%m-%d %H:%M} UTC."
+    report = Report("Why", finding, [Section("Outcome", "", rows.select("rule", "reason"))])
+    return WhyResult(report=report, reasons=with_iso_cycle(rows).to_dicts())
