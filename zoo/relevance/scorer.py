@@ -15,6 +15,7 @@ from zoo.relevance.lexicon import Lexicon
 from zoo.relevance.teacher import anchors
 
 _CUT = 0.45  # of the way from an ordinary post to a clearly on-topic one; it scores 0.5
+_MOST_SPREADS = 18
 _TEMPERATURE = 0.12
 
 
@@ -88,7 +89,9 @@ class Scorer(nn.Module):
     def calibrate(self, texts: Sequence[str], represented: Tensor, matched: Tensor) -> None:
         """Pin the scale to these training examples, and with it the default cut-off."""
         self.scales[0] = torch.stack(anchors(self._raw(represented), matched))
-        self.scales[1] = torch.stack(anchors(self._blend(texts, represented), matched))
+        self.scales[1] = torch.stack(
+            anchors(self._blend(texts, represented), matched, _MOST_SPREADS)
+        )
 
     def score(self, texts: Sequence[str], represented: Tensor) -> Tensor:
         origin, span = self.scales[1]

@@ -5,6 +5,8 @@ group's. So score the corpus once, let each post's nearest neighbours vote, and 
 The constants were chosen on training rows; see docs/relevance.md.
 """
 
+import math
+
 import torch
 from torch import Tensor
 from torch.nn.functional import normalize
@@ -18,17 +20,22 @@ _NEIGHBOURS = 20
 _NEIGHBOUR_VOICE = 0.6
 _MOST_SMOOTHED = 4000
 _THRESHOLD, _SOFTNESS = 0.5, 0.06
+_MOST_SPREADS = 10
 _MATCH_FLOOR = 0.7
 
 
-def anchors(scores: Tensor, matched: Tensor) -> tuple[Tensor, Tensor]:
+def anchors(
+    scores: Tensor, matched: Tensor, most_spreads: float = math.inf
+) -> tuple[Tensor, Tensor]:
     """Where an ordinary post scores, and how far above that a clearly on-topic one does.
 
-    Neither depends on how common the topic is. The upper anchor is the matches' 90th percentile,
-    because many matches mention a keyword only in passing.
+    The upper anchor is the matches' 90th percentile, because many mention a keyword only in passing.
+    If they stand over `most_spreads` of the ordinary posts' spread away, the span shrinks by up to
+    half: posts in other words then lie far below the matches, yet clear of the rest.
     """
-    ordinary = scores[~matched].median()
-    return ordinary, (scores[matched].quantile(0.9) - ordinary).clamp(min=1e-9)
+    low, ordinary = scores[~matched].quantile(scores.new_tensor([0.1587, 0.5]))
+    span = (scores[matched].quantile(0.9) - ordinary).clamp(min=1e-9)
+    return ordinary, (most_spreads * (ordinary - low + 1e-12)).clamp(span / 2, span)
 
 
 def soft_targets(features: Tensor, matched: Tensor, seeds: Tensor, keywords: Tensor) -> Tensor:
@@ -48,7 +55,7 @@ def soft_targets(features: Tensor, matched: Tensor, seeds: Tensor, keywords: Ten
     votes = scores[torch.cat(nearest)[:, 1:]].mean(dim=1)
     scores[likely] = scores[likely].lerp(votes, _NEIGHBOUR_VOICE)
 
-    ordinary, span = anchors(scores, matched)
+    ordinary, span = anchors(scores, matched, _MOST_SPREADS)
     targets = torch.sigmoid(((scores - ordinary) / span - _THRESHOLD) / _SOFTNESS)
     return targets.maximum(_MATCH_FLOOR * matched)
 

@@ -118,7 +118,8 @@ class ReturningOfficer:
         """The memory after the cycle, the items used, the contest, and the model's metrics."""
         end, seed = self.calendar.start(number + 1), self.settings.seed
         passed = 0 if before.last_cycle is None else number - before.last_cycle
-        cycle = Activity(events, end, passed * self.calendar.length / timedelta(days=1), seed)
+        days = self.calendar.length / timedelta(days=1)
+        cycle = Activity(events, end, passed * days, self._horizon * days, seed)
         self.model.state = copy.copy(before.model or {})
         learned = self.model.update(cycle) or {}
 

@@ -23,6 +23,7 @@ class Activity:
     events: pl.DataFrame
     end: datetime
     days_passed: float  # since the end of the last span that the model saw
+    horizon_days: float  # after which the electorate forgets a silent user
     seed: int
 
     @cached_property

@@ -8,10 +8,10 @@ from scipy import sparse
 from zoo.hashing import Keys
 from zoo.trending import Activity, PreferenceModel, Preferences, Vectors, places
 
-_FORGOTTEN = 0.03  # a habit's weight, where one use today is 1
+_FORGOTTEN = 0.02  # of the user's strongest habit, so that silence alone never empties a ballot
 _RECENT_HALF_LIFE = 1.0  # days
 _LIKENESS_TO_ANYONE = 0.3
-_RECENT_VOICE = 0.1  # of earlier use, beside this cycle's votes
+_RECENT_VOICE = 0.05  # of earlier use, beside this cycle's votes
 _HABIT_POWER = 0.6
 
 
@@ -31,21 +31,26 @@ class Neighbours(PreferenceModel):
 
     def __init__(
         self,
-        half_life: Annotated[float, Gt(0)] = 7.0,
+        half_life: Annotated[float, Gt(0)] = 5.0,
         rank: Annotated[int, Interval(ge=1, le=256)] = 8,
         follow_crowd: bool = True,
     ) -> None:
         self.half_life, self.rank, self.follow_crowd = half_life, rank, follow_crowd
 
     def update(self, cycle: Activity) -> None:
-        habits = cycle.pairs.select("user", "item", weight=1.0, recent=1.0)
+        habits = cycle.pairs.select("user", "item", weight=1.0, recent=1.0, age=0.0)
         if (earlier := self.state.get("habits")) is not None:
-            earlier = earlier.with_columns(
+            earlier = earlier.drop("strength").with_columns(
                 pl.col("weight") * 0.5 ** (cycle.days_passed / self.half_life),
                 pl.col("recent") * 0.5 ** (cycle.days_passed / _RECENT_HALF_LIFE),
+                pl.col("age") + cycle.days_passed,
             )
-            habits = pl.concat([earlier.filter(pl.col("weight") > _FORGOTTEN), habits])
-            habits = habits.group_by("user", "item").sum().sort("user", "item")
+            habits = pl.concat([earlier.filter(pl.col("age") < cycle.horizon_days), habits])
+            sums = (pl.col("weight", "recent").sum(), pl.col("age").min())
+            habits = habits.group_by("user", "item").agg(*sums)
+        strength = pl.col("weight") / pl.col("weight").max().over("user")
+        habits = habits.filter(strength >= _FORGOTTEN, pl.col("weight") > 0).sort("user", "item")
+        habits = habits.with_columns(strength=strength)
         self.state["habits"] = habits
         self._embed(habits, cycle.seed)
 
@@ -67,7 +72,7 @@ class Neighbours(PreferenceModel):
         item, user = item[len(now) :], user[len(now) :]
         appeal = np.einsum("ij,ij->i", tastes.rows[user], items[item]).clip(min=0) + 0.05
         above_all = 2 * np.linalg.norm(items, axis=1).max() + 1
-        scores = above_all * (1 + appeal * habits["weight"].to_numpy() ** _HABIT_POWER)
+        scores = above_all * (1 + appeal * habits["strength"].to_numpy() ** _HABIT_POWER)
         known = habits.select("user", "item", score=scores)
         return Preferences(tastes.of(voters) * self.follow_crowd, items, known)
 
@@ -77,7 +82,7 @@ class Neighbours(PreferenceModel):
         users = habits["user"].filter(habits["user"].is_first_distinct()).to_numpy()
         shared = habits["item"].value_counts().filter(pl.col("count") > 1)["item"].sort().to_numpy()
         item = places(habits["item"], shared)
-        user, weight = user[item >= 0], habits["weight"].to_numpy()[item >= 0]
+        user, weight = user[item >= 0], habits["strength"].to_numpy()[item >= 0]
         strength = np.sqrt(weight / np.bincount(user, weight)[user]).astype(np.float32)
         uses = sparse.csr_array((strength, (user, item[item >= 0])), (len(users), len(shared)))
 
