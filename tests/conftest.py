@@ -1,8 +1,14 @@
+import json
 import os
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
+
+import zoo
+from tests.helpers import TINY
+from zoo.cli.main import main
+from zoo.simulation import Platform
 
 os.environ.update(WANDB_MODE="offline", WANDB_ERROR_REPORTING="false")
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -19,3 +25,41 @@ def real_data():
 @pytest.fixture(scope="session", autouse=True)
 def private_cache(tmp_path_factory):
     os.environ["ZOO_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture(scope="session")
+def town():
+    return Platform(size=300, days=8, active_share=0.35)
+
+
+@pytest.fixture(scope="session")
+def files(town, tmp_path_factory):
+    """The small town as a user's files."""
+    folder = tmp_path_factory.mktemp("town")
+    town.posts.write_csv(folder / "posts.csv")
+    town.events.write_csv(folder / "events.csv")
+    town.users.write_csv(folder / "users.csv")
+    (folder / "keywords.txt").write_text("\n".join(town.keywords))
+    return folder
+
+
+@pytest.fixture(scope="session")
+def retrieved(files, tmp_path_factory):
+    out = tmp_path_factory.mktemp("retrieved")
+    return zoo.retrieve(files / "posts.csv", files / "keywords.txt", encoder=TINY, out=out)
+
+
+@pytest.fixture
+def cli(capsys, tmp_path, monkeypatch):
+    """Run the real command line in an empty folder. Returns its JSON, or the message it fails with."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments, fails=False):
+        capsys.readouterr()
+        status = main([*map(str, arguments), "--json"])
+        printed = capsys.readouterr()
+        assert status == (2 if fails else 0), printed.err
+        assert not (fails and printed.out)
+        return printed.err if fails else json.loads(printed.out)
+
+    return run

@@ -16,6 +16,7 @@ from zoo.errors import ZooError
 CONFIG = "config.yaml"
 METRICS = "metrics.json"  # moved in last: it is what marks a folder as finished
 REPORT = "report.html"
+SCORES = "scores.parquet"
 _STAGE = ".unfinished"
 _MANIFEST = ".run"
 

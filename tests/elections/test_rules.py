@@ -165,7 +165,7 @@ def test_fifty_seats(spec):
 
 @pytest.mark.parametrize("spec", [spec for spec in SPECS if spec != "scottish"])
 def test_100_000_candidates(spec):
-    rankings = [[7, 3], [99_999], [50_000, 7], [3]]
+    rankings = [[7], [99_999], [50_000, 7], [3]]
     profile = RankedProfile.from_rankings(rankings, weights=[40, 35, 3, 2])
     assert set(count(spec, profile, 2).winners) == {7, 99_999}
 

@@ -168,8 +168,6 @@ class FactorProfile(Profile):
     def _indifferent(self) -> Mask:
         """Voters who score every item alike. Two items clear nearly everyone."""
         alike = np.zeros(self.rows, bool)
-        if self.candidates == 1:
-            return alike
         ends = self._items[[0, -1]].astype(np.float32).T
 
         def find(part: slice) -> None:
@@ -177,7 +175,8 @@ class FactorProfile(Profile):
             rows = part.start + np.flatnonzero(abs(gaps) <= self._bounds[part])
             blank = np.ravel(abs(self._voters[rows]).sum(axis=1) == 0)
             alike[rows[blank]] = True
-            for some in spans(len(rows := rows[~blank]), CACHED_ENTRIES // self.candidates):
+            rows = rows[~blank & (self.candidates > 1)]
+            for some in spans(len(rows), CACHED_ENTRIES // self.candidates):
                 alike[rows[some]] = scoring.all_alike(
                     self._voters[rows[some]], self._items, self._bounds[rows[some]]
                 )

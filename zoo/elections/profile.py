@@ -167,9 +167,15 @@ class Profile(ABC):
         if processes == 1 or self.sharded:
             return self
         rows = slice(self.rows * rank // processes, self.rows * (rank + 1) // processes)
+        part = self.part(rows)
+        part.share, part.sharded = rows, True
+        return part
+
+    def part(self, rows: slice) -> Self:
+        """These rows, as an electorate of their own."""
         part = self._fresh()
         part.__dict__.update(item_keys=self.item_keys, voter_keys=self.voter_keys[rows])
-        part.weights, part.share, part.sharded = self.weights[rows], rows, True
+        part.weights = self.weights[rows]
         part._keep_rows(rows)
         return part
 

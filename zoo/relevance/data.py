@@ -222,4 +222,4 @@ def _tensor(rows: pl.DataFrame, column: pl.Expr) -> Tensor:
 
 def _loader(examples: Batch, batch_size: int, shuffle: bool = False) -> DataLoader[Any]:
     indexes: Any = range(len(examples))
-    return DataLoader(indexes, batch_size, shuffle, collate_fn=examples.take)
+    return DataLoader(indexes, batch_size=batch_size, shuffle=shuffle, collate_fn=examples.take)

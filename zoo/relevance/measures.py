@@ -43,6 +43,7 @@ def measure(ranking: Ranking, groups: Sequence[str], intervals: bool = False) ->
     """N is the number of gold positives or, without gold labels, of keyword matches."""
     ranking = ranking.take(best_first(ranking.score, ranking.row))
     metrics = {"posts": float(len(ranking.row)), "selected": float(ranking.selected.sum())}
+    metrics["matches"] = float(ranking.matched.sum())
     everyone = _by_group(ranking.group, np.ones(len(ranking.row), bool), groups)
     if len(groups) > 1:
         sets = {"log_odds_selected": ranking.selected}

@@ -9,7 +9,7 @@ import polars as pl
 from zoo.reports import plots
 from zoo.reports.election import count_section, representation_section
 from zoo.reports.report import Report, Section, interval, side_by_side
-from zoo.trending.ledger import DISTINCT
+from zoo.trending.ledger import BIASED, DISTINCT
 from zoo.trending.stream import TrendStream
 
 _TIME = "%Y-%m-%d %H:%M UTC"
@@ -133,6 +133,7 @@ def _evaluation(metrics: Mapping[str, Any], rules: list[str]) -> list[Section]:
             sections.append(
                 Section(title, explanation, table, plot, brief=name == "demographic_bias")
             )
+    sections += _biased_items(metrics)
     if f"election/{DISTINCT}/coverage" in metrics:
         sections.append(_coverage(metrics, rules))
     model = [(key, value) for key, value in metrics.items() if key.startswith("preferences/")]
@@ -149,6 +150,22 @@ def _evaluation(metrics: Mapping[str, Any], rules: list[str]) -> list[Section]:
             )
         )
     return sections
+
+
+def _biased_items(metrics: Mapping[str, Any]) -> list[Section]:
+    curves: dict[str, list[float]] = {}
+    for key, share in metrics.items():
+        if key.startswith(f"{BIASED}/"):
+            trait, end, _ = key.removeprefix(f"{BIASED}/").rsplit("/", 2)
+            curves.setdefault(f"{trait}, {end} biased", []).append(share)
+    explanation = (
+        "Where voters rank the candidates whose users are least like the electorate, and those "
+        "whose users are most like it. If the first sit low, counting whole ballots lessens bias."
+    )
+    plot = plots.lines(
+        range(1, 11), dict(list(curves.items())[:8]), "tenth of the ballot", "share of items"
+    )
+    return [Section("Where biased items rank", explanation, plot=plot)] if curves else []
 
 
 def _coverage(metrics: Mapping[str, Any], rules: list[str]) -> Section:

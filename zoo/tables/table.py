@@ -82,7 +82,6 @@ def _select(
     chosen, used = {}, set()
     for role, column in wanted.items():
         matches = [field for field in fields if field.strip().lower() == column.lower()]
-        matches = [column] if column in matches else matches
         if len(matches) > 1 or any(f"{found}_duplicated_" in " ".join(fields) for found in matches):
             raise ZooError(f"{name} has more than one column called {column!r}. Rename one.")
         if matches:

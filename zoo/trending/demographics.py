@@ -1,5 +1,8 @@
 """Who uses the winners, against who is in the electorate: section 5.5 of "Equality of Voice"."""
 
+from collections.abc import Sequence
+from typing import NamedTuple
+
 import numpy as np
 import polars as pl
 
@@ -31,31 +34,44 @@ class Demographics:
         known = self._traits.get(trait)
         return known and Groups(known.names, known.of_row[places(users, self.keys)])
 
-    def measure(
-        self, pairs: pl.DataFrame, voters: Keys, lists: dict[str, Keys]
-    ) -> dict[str, dict[str, float]]:
-        """For each list, each trait's bias and each group's under-representation, over winners."""
-        found: dict[str, dict[str, float]] = {name: {} for name in lists}
-        winners = np.unique(np.concatenate(list(lists.values())))
-        item = places(pairs["item"], winners)
+    def make_up(self, pairs: pl.DataFrame, voters: Keys, items: Keys) -> list["MakeUp"]:
+        """For each trait, of the users of these sorted items and of the electorate."""
+        item = places(pairs["item"], items)
         users, item = places(pairs["user"].to_numpy()[item >= 0], self.keys), item[item >= 0]
-        electorate = places(voters, self.keys)
+        electorate, found = places(voters, self.keys), []
         for trait, known in self._traits.items():
-            size = len(known.names)
-            reference = np.bincount(known.of_row[electorate] + 1, minlength=size + 1)[1:]
-            counts = np.zeros((len(winners), size + 1))
-            np.add.at(counts, (item, known.of_row[users]), 1)
-            for name, keys in lists.items():
-                used = counts[places(keys, winners), :-1]
-                used = used[used.any(axis=1)]
-                if not len(used) or not reference.any():
-                    continue
-                shares, fair = used / used.sum(axis=1, keepdims=True), reference / reference.sum()
-                found[name][f"demographic_bias/{trait}"] = np.linalg.norm(
-                    shares - fair, axis=1
-                ).mean()
-                for group, short in zip(
-                    known.names, (shares < UNDER_REPRESENTED * fair).mean(axis=0)
-                ):
-                    found[name][f"under_represented/{trait}/{group}"] = short
+            size = len(known.names) + 1  # the first is "unknown"
+            fair = np.bincount(known.of_row[electorate] + 1, minlength=size)[1:]
+            cells = np.bincount(item * size + known.of_row[users] + 1, minlength=len(items) * size)
+            counts = cells.reshape(len(items), size)[:, 1:]
+            with np.errstate(invalid="ignore"):
+                shares = counts / counts.sum(axis=1, keepdims=True)
+                found.append(MakeUp(trait, known.names, shares, fair / fair.sum()))
         return found
+
+
+class MakeUp(NamedTuple):
+    trait: str
+    groups: Sequence[str]
+    shares: np.ndarray  # a row an item; NaN where no user's group is known
+    fair: np.ndarray
+
+    @property
+    def bias(self) -> np.ndarray:
+        return np.linalg.norm(self.shares - self.fair, axis=1)
+
+    def of_winners(self, winners: list[int]) -> dict[str, float]:
+        known = [item for item, bias in zip(winners, self.bias[winners]) if not np.isnan(bias)]
+        if not known:
+            return {}
+        short = (self.shares[known] < UNDER_REPRESENTED * self.fair).mean(axis=0)
+        found = {
+            f"under_represented/{self.trait}/{g}": share for g, share in zip(self.groups, short)
+        }
+        return {f"demographic_bias/{self.trait}": self.bias[known].mean()} | found
+
+    def extremes(self) -> dict[str, list[int]]:
+        """The most and the least biased quarter of the items, 100 at most."""
+        order = self.bias.argsort(kind="stable")[: np.isfinite(self.bias).sum()].tolist()
+        size = min(100, len(order) // 4)
+        return {"most": order[-size:], "least": order[:size]} if size else {}

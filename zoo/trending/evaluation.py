@@ -7,9 +7,11 @@ from zoo.elections.metrics import Groups, flat_metrics, measure
 from zoo.hashing import Keys
 from zoo.trending.contest import Contest
 from zoo.trending.demographics import Demographics
+from zoo.trending.ledger import BIASED
 from zoo.trending.preferences import places
 
 _MOST_JUDGES = 200
+_PANEL = 500  # voters whose ballots show where biased items rank
 
 
 def evaluate(
@@ -18,8 +20,20 @@ def evaluate(
     items = contest.candidates["item"].to_numpy()
     indexes = {name: places(keys, items).tolist() for name, keys in lists.items()}
     served = measure(contest.profile, indexes, demographics.groups(contest.voters))
-    found = demographics.measure(contest.votes.pairs, contest.voters, lists)
-    return {name: flat_metrics(served[name]) | found[name] for name in lists}
+    found = {name: flat_metrics(served[name]) for name in lists}
+    extremes = {}
+    for make_up in demographics.make_up(contest.votes.pairs, contest.voters, items):
+        extremes |= {f"{make_up.trait}/{end}": some for end, some in make_up.extremes().items()}
+        for name, winners in indexes.items():
+            found[name] |= make_up.of_winners(winners)
+    if extremes:  # voters are in the order of their keys, so the first are a random sample
+        panel = contest.profile.part(slice(0, min(contest.profile.rows, _PANEL)))
+        found[BIASED] = {
+            f"{name}/{number}": share
+            for name, ranked in measure(panel, extremes).items()
+            for number, share in enumerate(ranked.rank_deciles[:-1], 1)
+        }
+    return found
 
 
 def kendall_tau(contest: Contest, truth: pl.DataFrame) -> float | None:

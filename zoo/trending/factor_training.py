@@ -77,7 +77,9 @@ class RatingsData(LightningDataModule):
         rows = self.ratings.filter(held_out=held_out).select("row", "column", "rating")
         columns = [torch.arange(len(rows)), *(torch.tensor(column.to_numpy()) for column in rows)]
         indexes: Any = range(len(rows))
-        return DataLoader(indexes, self.batch_size, not held_out, collate_fn=_Gather(columns))
+        return DataLoader(
+            indexes, batch_size=self.batch_size, shuffle=not held_out, collate_fn=_Gather(columns)
+        )
 
 
 class _Gather:

@@ -11,7 +11,8 @@ from zoo.trending.contest import Contest
 
 PLATFORM = "platform"  # the name under which a platform's own list is measured
 DISTINCT = "distinct_users"  # and the baseline of hidden coverage
-MODEL = "model"  # and the preference model's own metrics
+MODEL = "preferences"  # and the preference model's own metrics
+BIASED = "biased_items"  # and where voters rank the most and least biased items
 EXPLAINED_CYCLES = 100
 
 _CYCLE = {"cycle": pl.Datetime("us", "UTC")}
@@ -89,9 +90,7 @@ class Ledger:
         means = by_cycle.group_by("rule", "metric", maintain_order=True).agg(pl.col("value").mean())
         metrics = {"cycles": len(self.cycles), "cycles_contested": self.cycles["contested"].sum()}
         for rule, metric, value in means.rows():
-            metrics[f"preferences/{metric}" if rule == MODEL else f"election/{rule}/{metric}"] = (
-                value
-            )
+            metrics[f"{'election/' * (rule not in (MODEL, BIASED))}{rule}/{metric}"] = value
         winners = self.winners.filter(pl.col("cycle").is_in(contested))
         return metrics | _coverage_gains(by_cycle) | _turnover(winners) | _overlaps(winners)
 

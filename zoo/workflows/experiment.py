@@ -103,7 +103,7 @@ class Experiment(LightningCLI):
 
     def resolved(self) -> dict[str, Any]:
         """Every setting, with plugins' defaults filled in and paths made absolute."""
-        config = yaml.safe_load(self.parser.dump(self.config, skip_none=False))
+        config = yaml.safe_load(self.parser.dump(self.config, skip_unset=False))
         data = config["data"]
         data |= {name: located(self.sources[name]) for name in _TABLES if name in data}
         if isinstance(self.model, RelevanceModule):

@@ -22,7 +22,7 @@ from zoo.relevance.scoring import forecast, ranking_of, score_corpus
 from zoo.reports.audit import audit_report
 from zoo.reports.relevance import retrieval_report
 from zoo.reports.report import Report
-from zoo.runs import Run, replacing
+from zoo.runs import SCORES, Run, replacing
 from zoo.tables import Layout, Source
 from zoo.text import cleaned
 from zoo.workflows.common import (
@@ -38,7 +38,6 @@ from zoo.workflows.common import (
 from zoo.workflows.experiment import Experiment, Recipe, quietly
 from zoo.workflows.training import CHECKPOINTS, trained_experiment
 
-SCORES = "scores.parquet"
 _PARTS = "parts"
 _SHOWN_POSTS = 10
 

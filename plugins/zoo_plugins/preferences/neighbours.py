@@ -13,6 +13,7 @@ _RECENT_HALF_LIFE = 1.0  # days
 _LIKENESS_TO_ANYONE = 0.3
 _RECENT_VOICE = 0.05  # of earlier use, beside this cycle's votes
 _HABIT_POWER = 0.6
+_LEAST_TRUST = 0.1
 
 
 class Neighbours(PreferenceModel):
@@ -24,18 +25,18 @@ class Neighbours(PreferenceModel):
     Args:
         half_life: days after which a use counts half as much.
         rank: the number of dimensions in which users are compared.
-        follow_crowd: rank the items that a user has never used by their use among similar users.
-            Without it those are left off the ballot, so that no account can steer another's; the
-            list then misses most of what is new.
+        established: the share of users who must have used an item before it is put on the ballots
+            of those who have not. Just under 1 / (K + 1), no group short of a quota can steer
+            anyone else's ballot, but the list misses most of what is new.
     """
 
     def __init__(
         self,
         half_life: Annotated[float, Gt(0)] = 5.0,
         rank: Annotated[int, Interval(ge=1, le=256)] = 8,
-        follow_crowd: bool = True,
+        established: Annotated[float, Interval(ge=0, le=1)] = 0.0,
     ) -> None:
-        self.half_life, self.rank, self.follow_crowd = half_life, rank, follow_crowd
+        self.half_life, self.rank, self.established = half_life, rank, established
 
     def update(self, cycle: Activity) -> None:
         habits = cycle.pairs.select("user", "item", weight=1.0, recent=1.0, age=0.0)
@@ -67,14 +68,19 @@ class Neighbours(PreferenceModel):
             (heard["voice"].to_numpy()[kept], (item[kept], user[kept])),
             (len(candidates), len(tastes.keys)),
         )
-        items = (uses @ tastes.rows).astype(np.float32)
+        items = (uses @ (tastes.rows * self.state["trust"].to_numpy())).astype(np.float32)
 
         item, user = item[len(now) :], user[len(now) :]
         appeal = np.einsum("ij,ij->i", tastes.rows[user], items[item]).clip(min=0) + 0.05
-        above_all = 2 * np.linalg.norm(items, axis=1).max() + 1
-        scores = above_all * (1 + appeal * habits["strength"].to_numpy() ** _HABIT_POWER)
-        known = habits.select("user", "item", score=scores)
-        return Preferences(tastes.of(voters) * self.follow_crowd, items, known)
+        lift = 4 * np.linalg.norm(items, axis=1).max() + 1  # more than any two scores differ by
+        if self.established:
+            widely_used = np.bincount(item, minlength=len(items)) >= self.established * len(
+                tastes.keys
+            )
+            items[:, -1] += lift / _LIKENESS_TO_ANYONE**0.5
+            items *= widely_used[:, None]
+        scores = 2 * lift * (1 + appeal * habits["strength"].to_numpy() ** _HABIT_POWER)
+        return Preferences(tastes.of(voters), items, habits.select("user", "item", score=scores))
 
     def _embed(self, habits: pl.DataFrame, seed: int) -> None:
         """The leading singular vectors of who uses what, refined from the last cycle's."""
@@ -93,5 +99,8 @@ class Neighbours(PreferenceModel):
         directions = uses @ axes
         directions /= np.linalg.norm(directions, axis=1, keepdims=True).clip(min=1e-6)
         anyone = np.full((len(users), 1), _LIKENESS_TO_ANYONE**0.5, np.float32)
+        # An account that has only ever used one item that others use says little about the crowd.
+        trust = (np.diff(uses.indptr) - 1).clip(_LEAST_TRUST, 1)
+        self.state["trust"] = pl.DataFrame({"trust": trust})
         self.state["axes"] = Vectors(shared, axes).frame()
         self.state["users"] = Vectors(users, np.hstack([directions, anyone])).frame()

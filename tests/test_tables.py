@@ -1,0 +1,169 @@
+import gzip
+import json
+from datetime import UTC, datetime
+
+import pandas as pd
+import polars as pl
+import pytest
+import zstandard
+
+from zoo.errors import ZooError
+from zoo.tables import events_of_posts, files, read_events, read_users, scan_posts
+
+POSTS = pl.DataFrame(
+    {
+        "id": ["1311516759472640002", "007", "3", "4"],
+        "text": ["NA", 'one, "two"\nthree; ü', "", "null"],
+        "group": ["blue", "red", "blue", None],
+    }
+)
+CSV = POSTS.write_csv()
+SAVED_AS = {
+    "clean.csv": CSV.encode(),
+    "semicolons.csv": POSTS.write_csv(separator=";").encode(),
+    "tabs.TSV": POSTS.write_csv(separator="\t").encode(),
+    "windows.csv": CSV.replace("\n", "\r\n").encode("utf-8-sig"),
+    "title.csv": ('Export of "posts", May\n\n' + CSV).encode(),
+    "empty rows.csv": (CSV.replace("\n3,", "\n,,\n\n3,") + "\n,,\n").encode(),
+    "headers.csv": CSV.replace("id,text,group", " ID ,Text,GROUP ").encode(),
+    "groups.csv": CSV.replace('"",blue', '"", BLUE ').replace("null,", "null,Unknown").encode(),
+    "packed.csv.gz": gzip.compress(CSV.encode()),
+    "packed.jsonl.zst": zstandard.compress(POSTS.write_ndjson().encode()),
+    "array.json": POSTS.write_json().encode(),
+    "[odd] name.csv": CSV.encode(),
+}
+
+
+def read(source, **layout):
+    return scan_posts(source, layout=layout).read().select(POSTS.columns)
+
+
+@pytest.mark.parametrize("name", SAVED_AS)
+def test_files_as_people_save_them(tmp_path, name):
+    (tmp_path / name).write_bytes(SAVED_AS[name])
+    assert read(tmp_path / name).equals(POSTS)
+
+
+def test_parquet_xlsx_frames_folders_and_globs(tmp_path):
+    POSTS.write_excel(tmp_path / "posts.xlsx", position="A3")
+    (parts := tmp_path / "parts").mkdir()
+    POSTS[:2].write_parquet(parts / "1.parquet")
+    POSTS[2:].write_csv(parts / "2.csv")
+    for source in (tmp_path / "posts.xlsx", parts, f"{parts}/*.*", POSTS, POSTS.to_pandas()):
+        assert read(source).equals(POSTS), source
+
+
+def test_numeric_ids_survive(tmp_path):
+    (path := tmp_path / "posts.jsonl").write_text(
+        '{"id": 1311516759472640002, "text": "a"}\n{"id": 7, "text": "b"}\n'
+    )
+    assert read(path)["id"].to_list() == ["1311516759472640002", "7"]
+    assert read(pd.DataFrame({"id": [12, None], "text": ["a", 5]}))["id"].to_list() == ["12", None]
+
+
+def test_nested_dumps_and_deleted_users(tmp_path):
+    rows = [
+        {"author": {"handle": who}, "record": {"text": "#Hi", "createdAt": 1601510400}}
+        for who in ("ann", "[deleted]")
+    ]
+    (path := tmp_path / "dump.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    layout = {"user": "author.handle", "text": "record.text", "time": "record.createdat"}
+    assert events_of_posts(read_events(path, layout)).select("user", "item").rows() == [
+        ("ann", "#hi")
+    ]
+
+
+def times(*values, **layout):
+    return read_events(pl.DataFrame({"time": values, "user": "u", "item": "i"}), layout)[
+        "time"
+    ].to_list()
+
+
+@pytest.mark.parametrize(
+    "spelled",
+    [
+        "2020-10-13T14:30:00Z",
+        "2020-10-13T16:30:00.000+02:00",
+        "2020-10-13 14:30",
+        "2020-10-13 14:30:00 UTC",
+        "2020/10/13 14:30:00",
+        "1602599400",
+        1602599400000,
+        1602599400.0,
+        "Tue Oct 13 14:30:00 +0000 2020",
+        "13/10/2020 14:30",
+        "10/13/20 2:30 PM",
+        "13.10.2020 14:30:00",
+        "13 Oct 2020 14:30",
+        datetime(2020, 10, 13, 14, 30),
+        datetime(2020, 10, 13, 14, 30, tzinfo=UTC),
+    ],
+)
+def test_times(spelled):
+    assert times(spelled) == [datetime(2020, 10, 13, 14, 30, tzinfo=UTC)]
+
+
+def test_ambiguous_dates_need_the_option():
+    with pytest.raises(ZooError, match=r"row 1: '03/04/2020'.*--time-format"):
+        times("03/04/2020", "05/04/2020")
+    april = datetime(2020, 4, 3, tzinfo=UTC)
+    assert (
+        times("03/04/2020", time_format="%d/%m/%Y")
+        == [april]
+        == times("03/04/2020", "25/04/2020")[:1]
+    )
+    assert times("2020-04-03 02:00", timezone="Europe/Oslo") == [april] == times("20200403")
+    with pytest.raises(ZooError, match="row 2: cannot read the time 'soon'"):
+        times("2020-04-03", "soon")
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
+def test_other_encodings_need_the_option(tmp_path, encoding):
+    (path := tmp_path / "posts.csv").write_bytes(CSV.encode(encoding))
+    with pytest.raises(ZooError, match="--encoding"):
+        read(path)
+    assert read(path, encoding=encoding).equals(POSTS)
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("a.csv", b"", "is empty"),
+        ("a.csv", b"id,text\n", "no rows"),
+        ("a.csv", b"id,body\n1,x\n", "no column 'text'.*id, body.*--text"),
+        ("a.csv", b"text,Text\n1,x\n", "more than one column"),
+        ("a.csv", b"id,text\n1,x\n2,y,z\n", "cannot be read"),
+        ("a.csv.gz", gzip.compress(CSV.encode())[:30], "cut short"),
+        ("a.parquet", b"not parquet", "cannot be read"),
+        ("a.xlsx", b"not a zip", "Save it again"),
+        ("a.jsonl", b'{"text": "a"}\n{"text": ', "cannot be read"),
+        ("a.docx", b"x", "save it as"),
+    ],
+)
+def test_bad_files_are_named(tmp_path, name, content, message):
+    (tmp_path / name).write_bytes(content)
+    with pytest.raises(ZooError, match=rf"{name}.*{message}"):
+        read(tmp_path / name)
+
+
+def test_a_compression_bomb_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr(files, "ALWAYS_ALLOWED_BYTES", 1000)
+    (path := tmp_path / "bomb.csv.zst").write_bytes(zstandard.compress(b"text\n" + b"a\n" * 10**7))
+    with pytest.raises(ZooError, match="unpacks to over"):
+        read(path)
+
+
+def test_users_supply_the_groups():
+    users = pl.DataFrame({"User": ["a", "b", "b"], "Party": ["Left", "Right", "right "]})
+    posts = pl.DataFrame({"text": ["x", "y", "z"], "user": ["b", "c", "a"]})
+    assert scan_posts(posts, users, {"group": "party"}).read()[
+        "group"
+    ].str.to_lowercase().to_list() == ["right", None, "left"]
+    with pytest.raises(ZooError, match="differing rows for the user 'a'"):
+        read_users(pl.DataFrame({"user": ["a", "a"], "group": ["x", "y"]}))
+
+
+def test_hashtags():
+    text = "#One #ONE x#no #12 #2A http://a.b/#frag &#39; #cut… 住宅#家 (#é_1)"
+    found = events_of_posts(pl.DataFrame({"text": [text]}))["item"]
+    assert found.to_list() == ["#one", "#2a", "#家", "#é_1"]

@@ -1,0 +1,140 @@
+"""Runs side by side: the settings that differ, and metrics with their spread over seeds."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from fnmatch import fnmatchcase
+from statistics import fmean, stdev
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from zoo.errors import ZooError
+from zoo.reports import plots
+from zoo.reports.report import Report, Section, cell
+
+HEADLINES = (
+    "precision/at_n",
+    "precision/held_out_recall",
+    "bias/excess",
+    "bias/log_odds",
+    "bias/log_odds_keywords",
+    "preferences/rmse",
+    "election/*/satisfaction",
+    "election/*/coverage",
+)
+_NO_SETTING = re.compile(r"(^|\.)(seed|seed_everything)$|^provenance\.")
+
+
+class Finished(NamedTuple):
+    name: str
+    settings: Mapping[str, Any]
+    data: str  # its fingerprint
+    metrics: Mapping[str, Any]
+
+
+def flattened(settings: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in settings.items():
+        if isinstance(value, Mapping):
+            yield from flattened(value, f"{prefix}{key}.")
+        else:
+            yield prefix + key, value
+
+
+def comparison_table(
+    runs: Sequence[Finished], patterns: Sequence[str] | None
+) -> tuple[pl.DataFrame, list[str]]:
+    """A row for each set of runs that differ in seed alone, and the names of the metric columns."""
+    settings = [
+        {k: _brief(v) for k, v in flattened(run.settings) if not _NO_SETTING.search(k)}
+        for run in runs
+    ]
+    keys = dict.fromkeys(key for each in settings for key in each)
+    differing = [key for key in keys if len({each.get(key) for each in settings}) > 1]
+    names = dict.fromkeys(name for run in runs for name in run.metrics)
+    shown = [*dict.fromkeys(n for p in patterns or HEADLINES for n in names if fnmatchcase(n, p))]
+    if patterns and not shown:
+        raise ZooError(
+            f"No metric matches {' '.join(patterns)}. A run's metrics.json names them all."
+        )
+    alike: dict[tuple[Any, ...], list[Finished]] = {}
+    for run, each in zip(runs, settings):
+        alike.setdefault((run.data, *map(each.get, differing)), []).append(run)
+    rows = []
+    for (data, *values), members in alike.items():
+        row = {
+            "run": members[0].name,
+            **dict(zip(differing, values)),
+            "data": data,
+            "seeds": len(members),
+        }
+        for name in shown:
+            found = [run.metrics[name] for run in members if run.metrics.get(name) is not None]
+            row[name] = fmean(found) if found else None
+            row[f"{name}:sd"] = stdev(found) if len(found) > 1 else None
+        rows.append(row)
+    table = pl.DataFrame(rows, infer_schema_length=None).cast(
+        {name + suffix: pl.Float64 for name in shown for suffix in ("", ":sd")}
+    )
+    table = table.with_columns(pl.col("data").str.head(8))
+    return table.drop("data") if len({run.data for run in runs}) == 1 else table, shown
+
+
+def readable(table: pl.DataFrame, shown: Sequence[str]) -> pl.DataFrame:
+    """Each metric as "mean ± standard deviation"."""
+    spread = {
+        name: [
+            cell(mean) + f" ± {cell(sd)}" * (sd is not None)
+            for mean, sd in table[name, f"{name}:sd"].rows()
+        ]
+        for name in shown
+    }
+    columns = (pl.Series(name, cells) for name, cells in spread.items())
+    return table.with_columns(columns).drop(f"{name}:sd" for name in shown)
+
+
+def comparison_report(
+    runs: Sequence[Finished], table: pl.DataFrame, shown: Sequence[str]
+) -> Report:
+    finding = f"{len(runs):,} runs, in {len(table):,} distinct settings."
+    if "data" in table.columns:
+        finding += " They used different data, so their metrics may not be comparable."
+    explanation = "Only settings that differ are shown. ± is the standard deviation over seeds."
+    sections = [Section("Runs", explanation, readable(table, shown))]
+    for precision, bias in (
+        ("precision/at_n", "bias/excess"),
+        ("precision/held_out_recall", "bias/log_odds"),
+    ):
+        if {precision, bias} <= set(shown) and len(both := table.drop_nulls([precision, bias])) > 1:
+            sections.append(_trade_off(both.select("run", pl.col(bias).abs(), precision)))
+            break
+    return Report("Comparison", finding, sections)
+
+
+def pareto_front(bias: np.ndarray, precision: np.ndarray) -> np.ndarray:
+    as_good = (bias[:, None] <= bias) & (precision[:, None] >= precision)
+    return ~(as_good & ~as_good.T).any(axis=0)
+
+
+def _trade_off(points: pl.DataFrame) -> Section:
+    names, bias, precision = points
+    front = pareto_front(bias.to_numpy(), precision.to_numpy())
+    short = [re.sub(r"^(\d+)-.*", r"\1", name) for name in names]  # a study's cells are numbered
+    return Section(
+        "Precision against bias",
+        "Up and to the left is better. The table lists the Pareto front: the runs that no other "
+        "beats on both counts.",
+        points.filter(front).sort(bias.name),
+        plots.trade_off(
+            short, points.drop("run").to_numpy(), front, f"size of {bias.name}", precision.name
+        ),
+    )
+
+
+def _brief(value: Any) -> str:
+    if isinstance(value, Mapping):
+        options = ",".join(
+            f"{key}={_brief(inner)}" for key, inner in value.items() if key != "name"
+        )
+        return f"{value.get('name', '')}{':' * bool(options)}{options}"
+    return " ".join(map(_brief, value)) if isinstance(value, list) else str(value)

@@ -1,0 +1,274 @@
+"""zoo study and zoo repeat: runs described by a file."""
+
+import copy
+import inspect
+import re
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from fnmatch import fnmatchcase
+from importlib import import_module
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+import xxhash
+import yaml
+
+from zoo.errors import ZooError, choices_hint
+from zoo.progress import note
+from zoo.reports.comparison import Finished, comparison_report, comparison_table, flattened
+from zoo.reports.report import Section
+from zoo.runs import CONFIG, is_finished, read_yaml, to_yaml
+from zoo.workflows.common import (
+    PathLike,
+    Result,
+    Wandb,
+    fingerprint,
+    recording,
+    run_config,
+    shipped,
+)
+from zoo.workflows.compare import CELLS, Comparison, finished_run, write_comparison
+
+# Each command's module, and the settings that are its positional arguments.
+_COMMANDS = {
+    "audit": ("audit", ()),
+    "retrieve": ("retrieve", ()),
+    "elect": ("elect", ()),
+    "trends": ("trends", ()),
+    "demo": ("demo", ()),
+    "fit": ("training", ("recipe",)),
+    "validate": ("training", ("recipe",)),
+    "test": ("training", ("recipe",)),
+    "predict": ("retrieve", ("recipe",)),
+    "estimate": ("labelling", ("run", "sheets")),
+    "compare": ("compare", ("runs",)),
+}
+_INPUTS = ("posts", "events", "ballots", "users", "keywords")
+
+
+def repeat(
+    config: PathLike, *, out: PathLike, overwrite: bool = False, wandb: Wandb = None
+) -> Result:
+    """Run what a config describes: its `command`, with the rest as that command's arguments."""
+    options = read_yaml(Path(config) / CONFIG if Path(config).is_dir() else config)
+    command, tracked = str(options.pop("command", None)), options.pop("wandb", None)
+    options.pop("provenance", None)
+    if command == "study":
+        return _study(options, out, wandb)
+    if command not in _COMMANDS:
+        raise ZooError(f"{config} has no known command. {choices_hint(command, _COMMANDS)}")
+    module, positional = _COMMANDS[command]
+    workflow = getattr(import_module(f"zoo.workflows.{module}"), command)
+    given = [options.pop(name) for name in positional if name in options]
+    arguments = [
+        item for value in given for item in (value if isinstance(value, list) else [value])
+    ]
+    options |= {"out": out, "overwrite": overwrite, "wandb": wandb or tracked}
+    try:
+        inspect.signature(workflow).bind(*arguments, **options)
+    except TypeError as error:
+        raise ZooError(f"{config} does not fit zoo {command}: {error}.") from None
+    return workflow(*arguments, **options)
+
+
+def study(
+    config: PathLike,
+    *,
+    out: PathLike | None = None,
+    overrides: Sequence[str] | Mapping[str, Any] = (),
+    wandb: Wandb = None,
+) -> Comparison:
+    """Run every cell of a grid, each in its own process. Finished cells are not run again.
+
+    `overrides` change `base` settings, as in `data.posts=posts.csv`, or replace the axis so named.
+    """
+    path = shipped(config, "studies")
+    plan = read_yaml(path)
+    if not isinstance(overrides, Mapping):
+        pairs = (override.partition("=") for override in overrides)
+        try:
+            overrides = {key: yaml.safe_load(value) for key, _, value in pairs}
+        except yaml.YAMLError as error:
+            raise ZooError(f"--set takes KEY=VALUE, the value in YAML: {error}") from None
+    for key, value in overrides.items():
+        if key in plan.get("grid", {}):
+            plan["grid"][key] = _narrowed(
+                plan["grid"][key], value if isinstance(value, list | dict) else [value], key
+            )
+        else:
+            _set(plan.setdefault("base", {}), key, value)
+    return _study(plan, out or f"runs/{path.stem}", wandb)
+
+
+def _study(plan: dict[str, Any], out: PathLike, wandb: Wandb) -> Comparison:
+    if not plan.keys() <= {"base", "grid", "tables", "metrics"} or "command" not in plan.get(
+        "base", {}
+    ):
+        raise ZooError(
+            "A study has base (with a command), grid, and optionally tables and metrics."
+        )
+    folder, cells = Path(out), list(_cells(plan))
+    tracked = {"project": wandb} if isinstance(wandb, str) else wandb
+    tracking: Any = tracked and {"group": folder.name} | tracked
+    finished, failed = [], {}
+    with recording(folder, (folder / CELLS).is_dir(), tracking) as recorder:
+        assert recorder.run
+        (folder / CELLS).mkdir(exist_ok=True)
+        for number, (labels, settings) in enumerate(cells, 1):
+            title = " ".join(map(str, labels.values()))
+            cell = folder / CELLS / _folder_name(title, settings)
+            if not is_finished(cell):
+                note(f"Cell {number} of {len(cells)}: {title}")
+                if problem := _run_cell(settings | {"wandb": tracking}, cell):
+                    note(f"It failed: {problem}")
+                    failed[title] = problem
+                    continue
+            finished.append(finished_run(cell, f"{number}-{title}")._replace(settings=labels))
+        if not finished:
+            raise ZooError(f"Every cell failed. The first said: {next(iter(failed.values()))}")
+
+        recorder.begin(run_config("study", plan))
+        table, shown = comparison_table(finished, plan.get("metrics"))
+        write_comparison(recorder.run, table, shown)
+        report = comparison_report(finished, table, shown)
+        sections = [
+            *(_pivot(finished, **spec) for spec in plan.get("tables", [])),
+            *report.sections,
+        ]
+        if failed:
+            reasons = pl.DataFrame(list(failed.items()), ["cell", "error"], orient="row")
+            sections.append(
+                Section("Failed cells", "Run the study again to retry them.", reasons, private=True)
+            )
+        simulated = any(_is_simulated(settings) for _, settings in cells)
+        report = replace(report, title="Study", sections=sections, simulated=simulated)
+        recorder.finish(
+            result := Comparison(table=table, failed=tuple(failed), report=report, folder=folder)
+        )
+    return result
+
+
+def _cells(plan: Mapping[str, Any]) -> Iterator[tuple[dict[str, str], dict[str, Any]]]:
+    """An axis is a list of values for the setting of its name, or maps labels to several settings."""
+    axes = {}
+    for name, axis in plan.get("grid", {}).items():
+        if not axis or not isinstance(axis, list | dict):
+            raise ZooError(
+                f"The axis {name} needs a list of values, or labels with their settings."
+            )
+        axes[name] = (
+            list(axis.items()) if isinstance(axis, dict) else [(v, {name: v}) for v in axis]
+        )
+    for choices in product(*axes.values()):
+        settings = copy.deepcopy(plan["base"])
+        for _, changes in choices:
+            for key, value in (changes or {}).items():
+                _set(settings, key, copy.deepcopy(value))
+        yield {name: str(label) for name, (label, _) in zip(axes, choices)}, settings
+
+
+def _narrowed(axis: Any, values: Any, name: str) -> Any:
+    if not isinstance(axis, dict) or isinstance(values, dict):
+        return values
+    for label in set(values) - axis.keys():
+        raise ZooError(
+            f"The axis {name} has no {label!r}. {choices_hint(str(label), map(str, axis))}"
+        )
+    return {label: axis[label] for label in values}
+
+
+def _set(settings: dict[str, Any], dotted: str, value: Any) -> None:
+    *parents, last = dotted.split(".")
+    for parent in parents:
+        inner = settings.get(parent) or {}
+        settings[parent] = inner if isinstance(inner, dict) else {"name": inner}  # a plugin
+        settings = settings[parent]
+    settings[last] = value
+
+
+def _folder_name(title: str, settings: Mapping[str, Any]) -> str:
+    """Keyed on the settings and the inputs' contents, so that a changed cell is never skipped."""
+    values = [
+        value for key, value in flattened(settings) if key.split(".")[-1] in (*_INPUTS, "recipe")
+    ]
+    inputs = [
+        fingerprint(value) for value in values if isinstance(value, str) and Path(value).exists()
+    ]
+    digest = xxhash.xxh32_hexdigest(repr((sorted(flattened(settings)), inputs)).encode())
+    return f"{re.sub(r'[^A-Za-z0-9]+', '-', title)[:60]}-{digest}".strip("-")
+
+
+def _run_cell(settings: Mapping[str, Any], cell: Path) -> str | None:
+    """What went wrong, if anything. A crash or a lack of memory ends only that process."""
+    with tempfile.TemporaryDirectory() as scratch:
+        (config := Path(scratch) / CONFIG).write_text(to_yaml(settings), "utf-8")
+        command = [
+            sys.executable,
+            "-m",
+            "zoo",
+            "repeat",
+            str(config),
+            "--out",
+            str(cell),
+            "--overwrite",
+        ]
+        with subprocess.Popen(
+            command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True
+        ) as child:
+            said = ""
+            for line in child.stderr or ():
+                note(f"  {line.rstrip()}")
+                said = said + line if said.startswith("zoo: ") else line
+    return (
+        None
+        if child.returncode == 0
+        else said.strip().removeprefix("zoo: ") or f"exit status {child.returncode}"
+    )
+
+
+def _is_simulated(settings: Mapping[str, Any]) -> bool:
+    given = {key.split(".")[-1]: value for key, value in flattened(settings)}
+    return (
+        given.get("posts") or given.get("events") or given.get("ballots") or "simulated"
+    ) == "simulated"
+
+
+def _pivot(
+    runs: Sequence[Finished], title: str, rows: list[str], columns: list[str], metrics: list[str]
+) -> Section:
+    """The mean of each metric, by the axes named."""
+    if unknown := {*rows, *columns} - runs[0].settings.keys():
+        raise ZooError(f"The table {title!r} names {sorted(unknown)}, which the grid lacks.")
+    cells = [
+        (
+            [run.settings[axis] for axis in rows],
+            [run.settings[axis] for axis in columns],
+            name,
+            value,
+        )
+        for run in runs
+        for pattern in metrics
+        for name, value in run.metrics.items()
+        if fnmatchcase(name, pattern) and value is not None and not name.endswith((":low", ":high"))
+    ]
+    if not cells:
+        return Section(title, f"No run has {', '.join(metrics)}. Precision needs a gold column.")
+    several = len({name for *_, name, _ in cells}) > 1
+    long = pl.DataFrame(
+        [
+            (" ".join(row), " ".join([*column, *[name] * several]) or name, float(value))
+            for row, column, name, value in cells
+        ],
+        [" ".join(rows) or "all", "column", "value"],
+        orient="row",
+    )
+    return Section(
+        title,
+        f"Mean {', '.join(metrics)}.",
+        long.pivot("column", values="value", aggregate_function="mean"),
+    )
