@@ -23,7 +23,7 @@ from zoo.trending import Activity
 from zoo.trending.ledger import Ledger
 from zoo.trending.officer import keyed
 
-STRICT = "neighbours:established=0.08"
+STRICT = "neighbours:strict=true"
 FOUR_METHODS = ("weighted", "plurality", "plurality:among=all", "stv")
 
 

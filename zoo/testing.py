@@ -128,9 +128,7 @@ def _ranked(rankings: np.ndarray) -> RankedProfile:
 
 
 class _ScorerChecks:
-    def __init__(
-        self, encoder: registry.Spec, heads: list[registry.Spec], frozen: bool = False
-    ) -> None:
+    def __init__(self, encoder: registry.Spec, heads: list[registry.Spec]) -> None:
         import torch
 
         from zoo.relevance.scorer import Scorer
@@ -139,8 +137,6 @@ class _ScorerChecks:
         self.scorer = Scorer(encoder, heads, lexicon=0)
         self.encoder = self.scorer.encoder
         self.encoder.adapt(_TEXTS)
-        if frozen:
-            self.encoder.requires_grad_(False)
         self.scorer.build(["blue", "red"])
         self.scorer.eval()
 
@@ -208,7 +204,7 @@ class _HeadChecks(_ScorerChecks):
         from zoo.relevance import Head
 
         scores = registry.load("heads", registry.Choice.parse(spec).name).score is not Head.score
-        super().__init__("ngram:bits=8", [spec] if scores else [spec, "relevance"], frozen=True)
+        super().__init__("ngram:bits=8,trainable=false", [spec] if scores else [spec, "relevance"])
         self.head = self.scorer.heads[0]
 
     def _loss_on(self, groups: list[int]) -> Any:

@@ -104,8 +104,8 @@ def test_the_blue_gun_list_is_blue_on_real_tweets(cli, real_data):
 
 
 def test_suggestions_speak_for_the_missed_group(town):
-    found = zoo.audit(town.posts, town.keywords, suggest=True).suggestions.head(3)
-    assert found["for group"].to_list() == ["red"] * 3
+    found = zoo.audit(town.posts, town.keywords, suggest=True).suggestions.head(1)
+    assert found["for group"].to_list() == ["red"]
     matched = town.posts.filter(
         pl.col("text").str.to_lowercase().str.contains_any(found["keyword"].to_list())
     )

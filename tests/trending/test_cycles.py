@@ -7,6 +7,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import zoo
+from zoo.simulation import Platform
 from zoo.simulation.wording import DISLIKED
 
 DAY = datetime(2024, 3, 4, tzinfo=UTC)
@@ -31,7 +32,8 @@ def winners(result, rule="stv"):
     ]
 
 
-def test_a_few_loud_accounts_win_only_the_raw_count(town):
+def test_a_few_loud_accounts_win_only_the_raw_count():
+    town = Platform(days=8)
     result = zoo.trends(town.events, users=town.users, truth=town.true_rankings(30))
     assert set(result.winners.filter(item=DISLIKED)["rule"]) == {"weighted"}
     assert result.metrics["preferences/kendall_tau"] > 0.15

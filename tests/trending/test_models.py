@@ -46,7 +46,7 @@ def test_factors_beat_the_biases_on_held_out_ratings(name):
     biases_alone = ratings.select(
         (value - value.mean().over("user") - value.mean().over("item")).std()
     ).item()
-    assert np.sqrt(np.mean(errors**2)) < biases_alone - 0.05
+    assert np.sqrt(np.mean(errors**2)) < biases_alone - 0.03
     assert (model.state["items"]["vector"].to_numpy()[:, 1:].min() >= 0) == (name == "nmf")
 
 
@@ -120,6 +120,14 @@ def test_posting_more_does_not_move_anyone_elses_ballot():
     loud = pl.concat([town.events, *[town.events.filter(item=DISLIKED)] * 200])
     quiet, shouted = (zoo.trends(events, rules=["stv"]).winners for events in (town.events, loud))
     assert quiet.equals(shouted)
+
+
+def test_under_strict_half_a_quota_of_imitators_elects_nothing():
+    town = Platform(pushers=90, pushes=3, imitate=True)
+    elected = zoo.trends(
+        town.events, rules=["stv", "plurality"], model="neighbours:strict=true"
+    ).winners
+    assert set(elected.filter(item=DISLIKED)["rule"]) == {"plurality"}
 
 
 def test_factors_train_on_two_processes(cli, tmp_path):

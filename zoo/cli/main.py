@@ -43,7 +43,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         return 130
     else:
-        return int(getattr(result, "failed", False))
+        return 1 if getattr(result, "failed", False) else 0
     return 0
 
 

@@ -1,6 +1,7 @@
 """A keyword list, and finding it in posts."""
 
 import os
+import re
 from collections.abc import Iterable, Sequence
 from importlib.resources import files
 from pathlib import Path
@@ -17,6 +18,7 @@ KeywordSource = str | os.PathLike[str] | Sequence[str]
 MAX_KEYWORDS = 100_000
 _LETTER = rf"[[\p{{L}}\p{{N}}\p{{M}}]--[{UNSPACED}]]"
 _WORD_START = "\x01"
+_HEADER = re.compile(r'(?im)(^|[,;\t]) *"?keywords?"? *([,;\t]|$)')
 
 
 class Keywords:
@@ -51,20 +53,14 @@ class Keywords:
     def read(
         cls, source: KeywordSource, substring: bool = False, encoding: str | None = None
     ) -> "Keywords":
-        """From a list, a text file with one on each line, a table, or a shipped list's name."""
+        """From a list, a file with one on each line, a table with a `keyword` column, or a shipped list's name."""
         if not isinstance(source, str | os.PathLike):
             return cls(source, substring)
         path = Path(source).expanduser()
         shipped = Path(str(files("zoo.configs") / "keywords" / f"{path.stem}.txt"))
         if not path.exists() and str(source) == path.stem and shipped.exists():
             path = shipped
-        if format_of(path) in (".txt", ""):
-            words = [line.strip(' \t,;"') for line in decoded_text(path, encoding).split("\n")]
-            words = words[words[0].lower() in ("keyword", "keywords") :]
-        else:
-            table = scan_table(path, ["keyword"], layout={"encoding": encoding} if encoding else {})
-            words = table.read()["keyword"].drop_nulls().to_list()
-        return cls(words, substring, os.fspath(source))
+        return cls(_words_in(path, encoding), substring, os.fspath(source))
 
     def find(self, texts: pl.Series) -> pl.DataFrame:
         """Each (`at`, `keyword`) once, as indexes, with the marked `text`. Takes cleaned texts."""
@@ -106,3 +102,16 @@ class Keywords:
 
     def _mark(self, text: pl.Expr) -> pl.Expr:
         return text if self.substring else text.str.replace_all(f"{_LETTER}+", _WORD_START + "$0")
+
+
+def _words_in(path: Path, encoding: str | None) -> list[str]:
+    if format_of(path) in (".txt", ".csv", ".tsv", ""):
+        text = decoded_text(path, encoding)
+        if not _HEADER.search(text):
+            return [line.strip(' \t,;"') for line in text.split("\n")]
+    table = scan_table(
+        path, [], ["keyword", "keywords"], {"encoding": encoding} if encoding else {}
+    )
+    if not table.columns:
+        raise ZooError(f"{path} has no column 'keyword'. Put that word above the keywords.")
+    return table.read().to_series().drop_nulls().to_list()

@@ -112,7 +112,7 @@ def elect(
         if out or wandb:
             source = None if isinstance(ballots, Profile | np.ndarray | list) else ballots
             options = {"ballots": located(source), "k": seats, "veto": veto, "seed": seed, **layout}
-            options |= {"rule": registry.resolve("rules", rule).as_spec(), "check": check}
+            options |= {"rule": rule, "check": check}
             recorder.begin(run_config("elect", options, source))
         if recorder.run:
             recorder.run.write_json("election.json", result.to_dict())

@@ -18,6 +18,7 @@ class Ngram(Encoder):
         bits: the table has 2 to this power rows.
         dim: numbers in a row.
         characters: the length of the character runs; 0 for none.
+        trainable: learn the table. Otherwise it is a random projection, which needs a large dim.
     """
 
     learning_rate = 3e-3
@@ -27,12 +28,14 @@ class Ngram(Encoder):
         bits: Annotated[int, Interval(ge=8, le=24)] = 18,
         dim: Annotated[int, Interval(ge=1, le=256)] = 8,
         characters: Annotated[int, Interval(ge=0, le=8)] = 4,
+        trainable: bool = True,
     ) -> None:
         super().__init__()
         self.dim = dim
         self.characters = characters
         self.table = nn.EmbeddingBag(2**bits, dim, mode="sum", include_last_offset=True)
         nn.init.normal_(self.table.weight, std=1e-3)  # a phrase never seen should say little
+        self.requires_grad_(trainable)
 
     def forward(self, texts: Sequence[str]) -> Tensor:
         keys, offsets = (

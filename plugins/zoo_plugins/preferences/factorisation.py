@@ -23,22 +23,23 @@ class Svd(PreferenceModel):
     Args:
         value: what the log's value column holds. Durations and counts become ratings of 1 to 5.
         rank: the number of factors.
-        penalty: on the factors' squares, in units of the ratings' standard deviation.
+        penalty: on the factors' squares, in units of the ratings' standard deviation; by
+            default 12 for svd and 7 for nmf.
         sweeps: alternations between users and items in each cycle.
         memory: days for which a rating is kept.
     """
 
-    floor = -np.inf
+    floor, usual_penalty = -np.inf, 12.0
 
     def __init__(
         self,
         value: ValueKind = "rating",
         rank: Annotated[int, Interval(ge=1, le=512)] = 32,
-        penalty: Annotated[float, Gt(0)] = 12.0,
+        penalty: Annotated[float, Gt(0)] | None = None,
         sweeps: Annotated[int, Interval(ge=1, le=1000)] = 8,
         memory: Annotated[float, Interval(gt=0, le=100_000)] = 365.0,
     ) -> None:
-        self.value, self.rank, self.penalty = value, rank, penalty
+        self.value, self.rank, self.penalty = value, rank, penalty or self.usual_penalty
         self.sweeps, self.memory = sweeps, timedelta(days=memory)
 
     def update(self, cycle: Activity) -> dict[str, float]:
@@ -109,4 +110,4 @@ class Nmf(Svd):
     Collaborative Filtering for Recommender Systems", with biases added.
     """
 
-    floor = 0.0
+    floor, usual_penalty = 0.0, 7.0

@@ -25,18 +25,18 @@ class Neighbours(PreferenceModel):
     Args:
         half_life: days after which a use counts half as much.
         rank: the number of dimensions in which users are compared.
-        established: the share of users who must have used an item before it is put on the ballots
-            of those who have not. Just under 1 / (K + 1), no group short of a quota can steer
-            anyone else's ballot, but the list misses most of what is new.
+        strict: rank the items that a user has never used by how many accounts ever have, not by
+            their use now. Steering others' ballots then takes as many accounts as a well-known
+            item has had, but the list misses most of what is new.
     """
 
     def __init__(
         self,
         half_life: Annotated[float, Gt(0)] = 5.0,
         rank: Annotated[int, Interval(ge=1, le=256)] = 8,
-        established: Annotated[float, Interval(ge=0, le=1)] = 0.0,
+        strict: bool = False,
     ) -> None:
-        self.half_life, self.rank, self.established = half_life, rank, established
+        self.half_life, self.rank, self.strict = half_life, rank, strict
 
     def update(self, cycle: Activity) -> None:
         habits = cycle.pairs.select("user", "item", weight=1.0, recent=1.0, age=0.0)
@@ -72,14 +72,10 @@ class Neighbours(PreferenceModel):
 
         item, user = item[len(now) :], user[len(now) :]
         appeal = np.einsum("ij,ij->i", tastes.rows[user], items[item]).clip(min=0) + 0.05
-        lift = 4 * np.linalg.norm(items, axis=1).max() + 1  # more than any two scores differ by
-        if self.established:
-            widely_used = np.bincount(item, minlength=len(items)) >= self.established * len(
-                tastes.keys
-            )
-            items[:, -1] += lift / _LIKENESS_TO_ANYONE**0.5
-            items *= widely_used[:, None]
-        scores = 2 * lift * (1 + appeal * habits["strength"].to_numpy() ** _HABIT_POWER)
+        if self.strict:
+            items[:, :-1], items[:, -1] = 0, np.bincount(item, minlength=len(items))
+        above_all = 2 * np.linalg.norm(items, axis=1).max() + 1
+        scores = above_all * (1 + appeal * habits["strength"].to_numpy() ** _HABIT_POWER)
         return Preferences(tastes.of(voters), items, habits.select("user", "item", score=scores))
 
     def _embed(self, habits: pl.DataFrame, seed: int) -> None:

@@ -1,0 +1,27 @@
+PYTHON ?= python3
+# The tested release. `make TORCH=torch demo` takes the newest instead.
+TORCH ?= torch==2.13.0
+BIN := .venv/bin
+
+.PHONY: demo test lint
+
+demo: .venv/.installed
+	$(BIN)/zoo demo
+
+test: .venv/.dev-installed
+	$(BIN)/pytest -n 2
+
+lint: .venv/.dev-installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+.venv/.installed: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet "$(TORCH)" --editable .
+	touch $@
+
+.venv/.dev-installed: .venv/.installed plugins/example/pyproject.toml
+	$(BIN)/pip install --quiet --editable ".[dev]" --editable plugins/example
+	touch $@

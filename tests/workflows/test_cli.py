@@ -1,0 +1,155 @@
+import csv
+import subprocess
+import sys
+from pathlib import Path
+
+import polars as pl
+import pytest
+
+import zoo
+from tests.helpers import TINY
+from zoo.runs import read_run
+
+BLT = '3 1\n4 1 2 0\n3 2 0\n2 3 2 1 0\n0\n"Ann"\n"Bob"\n"Cy"\n"Title"\n'
+
+
+@pytest.fixture
+def here(cli, files):
+    for file in files.iterdir():
+        Path(file.name).symlink_to(file)
+    Path("a.blt").write_text(BLT)
+    Path("empty.csv").write_text("text\n")
+    Path("nothing.txt").write_text("zebra\n")
+    Path("plain.csv").write_text("user,time,text\na,2024-01-01,hello\n")
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        ("audit missing.csv --keywords keywords.txt", "missing.csv does not exist"),
+        ("audit posts.csv --keywords missing.txt", "missing.txt does not exist"),
+        ("audit events.csv --keywords keywords.txt", "no column 'text'"),
+        ("audit posts.csv --keywords keywords.txt --group party", "no column 'party'"),
+        ("audit plain.csv --keywords keywords.txt", "--group"),
+        ("audit posts.csv --keywords nothing.txt", "No keyword in nothing.txt matches"),
+        ("retrieve empty.csv --keywords keywords.txt --out o", "no rows"),
+        (
+            "retrieve posts.csv --keywords nothing.txt --encoder ngram --out o",
+            "No keyword in nothing.txt",
+        ),
+        ("retrieve posts.csv --keywords keywords.txt --encoder bret --out o", "Did you mean bert"),
+        ("retrieve posts.csv --run users.csv --out o", "no finished relevance model"),
+        ("retrieve posts.csv --out o", "--keywords"),
+        ("retrieve posts.csv --keywords keywords.txt --encoder ngram --out .", "other files"),
+        ("fit --config nope", "neither a file nor a shipped config"),
+        ("fit --model.encoderr bert", "encoderr"),
+        ("fit --data.posts posts.csv --model.encoder ngram --out o", "--data.keywords"),
+        ("fit --data.batch_size many", "batch_size"),
+        ("test", "--run DIR"),
+        ("elect a.blt --rule stvv", "Did you mean stv"),
+        ("elect a.blt --rule stv:transfer=whole", "Did you mean transfers"),
+        ("elect a.blt --rule pav:depth=0", "greater than 0"),
+        ("elect a.blt -k 0", "-k between"),
+        ("elect a.blt -k 100000000", "-k between"),
+        ("trends plain.csv --out o", "--item"),
+        ("trends events.csv --every often", "15m"),
+        ("trends events.csv --window 36h", "whole number of cycles"),
+        ("trends events.csv --timezone Mars", "not a time zone"),
+        ("trends events.csv --model svd", "--value"),
+        ("trends events.csv --model content", "--text"),
+        ("trends events.csv --resume o", "state.zip"),
+        ("compare users.csv", "not a finished run"),
+        ("plugins nope", "No plugin is named"),
+    ],
+)
+def test_a_mistake_gets_one_message_and_leaves_nothing(cli, here, command, message):
+    said = cli(*command.split(), fails=True)
+    assert message in said
+    assert said.startswith("zoo: ")
+    assert not Path("o").exists()
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "plugins",
+        "elect a.blt",
+        "audit posts.csv --keywords keywords.txt",
+        "trends events.csv --out o",
+    ],
+)
+def test_light_commands_are_quiet_and_import_no_torch(here, command):
+    check = "import sys; from zoo.cli.main import main; assert not main(); assert 'torch' not in sys.modules"
+    done = subprocess.run(
+        [sys.executable, "-c", check, *command.split()], capture_output=True, text=True
+    )
+    assert (done.returncode, done.stderr.replace("Written to o\n", "")) == (0, "")
+
+
+def test_the_output_contract(cli, here):
+    elected = cli("elect", "a.blt", "--out", "elected")
+    assert [(w["number"], w["name"]) for w in elected["winners"]] == [(2, "Bob")]
+    assert elected["rounds"][1]["transfers"] == {"2": 2, "3": -2}
+    assert Path("elected/count.csv").read_text().splitlines()[3] == "1,3,Cy,2.0,eliminated"
+    cli("trends", "events.csv", "-k", 2, "--rules", "stv", "pav", "--out", "trends")
+    with Path("trends/winners.csv").open() as file:
+        header, first, *_ = csv.reader(file)
+    assert (header, first[:3]) == (
+        ["cycle", "rule", "rank", "item"],
+        ["2024-03-04T00:00:00+00:00", "stv", "1"],
+    )
+    assert {reason["rule"] for reason in cli("why", "trends", first[3].upper())["reasons"]} == {
+        "stv",
+        "pav",
+    }
+    cli(
+        "retrieve",
+        "posts.csv",
+        "--keywords",
+        "keywords.txt",
+        "--encoder",
+        TINY,
+        "--sample",
+        500,
+        "--out",
+        "found",
+    )
+    scores = pl.read_parquet("found/scores.parquet")
+    assert (dict(scores.schema), len(scores)) == (
+        {"id": pl.String, "score": pl.Float64, "selected": pl.Boolean},
+        500,
+    )
+    cli("audit", "posts.csv", "--keywords", "keywords.txt", "--out", "audit")
+    for run in ("elected", "trends", "found", "audit"):
+        assert Path(run, "report.html").exists()
+        cli("repeat", f"{run}/config.yaml", "--out", f"{run}2")
+        assert read_run(f"{run}2")[1] == read_run(run)[1]
+
+
+def test_the_demo(cli):
+    metrics = cli("demo", "--out", "demo")["metrics"]
+    assert metrics["election/weighted/anti_plurality"] > metrics["election/stv/anti_plurality"]
+    assert "is simulated" in Path("demo/report.html").read_text()
+    assert Path(read_run("demo/trends")[0]["topic"]).exists()
+
+
+def test_labels_on_a_sample_estimate_the_truth(cli, town, retrieved):
+    cli("sample", retrieved.folder, "-n", 300)
+    assert "exists already" in cli("sample", retrieved.folder, fails=True)
+    sheet = pl.read_csv("sheet.csv")
+    assert (sheet.columns, len(sheet), sheet["label"].null_count()) == (
+        ["code", "label", "text"],
+        300,
+        300,
+    )
+    gold = sheet["text"].replace_strict(dict(town.posts.select("text", "gold").rows()))
+    sheet.with_columns(label=gold.replace_strict({True: " Yes", False: "no"})).write_csv(
+        "a.csv", separator=";"
+    )
+    sheet.with_columns(label=gold.cast(int))[:50].write_excel("b.xlsx")
+    found = cli("estimate", retrieved.folder, "a.csv", "b.xlsx")["metrics"]
+    for name in ("precision/selected", "precision/recall_selected"):
+        assert found[f"{name}:low"] <= retrieved.metrics[name] <= found[f"{name}:high"]
+    assert found["labellers/alpha"] == 1
+    with pytest.raises(zoo.ZooError, match="row 1: the code 'p1'"):
+        zoo.estimate(retrieved.folder, pl.DataFrame({"code": ["p1"], "label": ["yes"]}))

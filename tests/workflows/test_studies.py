@@ -1,0 +1,55 @@
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+import yaml
+
+import zoo
+from zoo.reports.comparison import pareto_front
+
+
+def test_a_study_survives_a_failing_cell_and_skips_finished_ones(files, tmp_path, capsys):
+    base = {
+        "command": "trends",
+        "events": str(files / "events.csv"),
+        "rules": ["stv"],
+        "sample": 60,
+        "k": 1,
+    }
+    plan = {"base": base, "grid": {"model": ["neighbours", "nope"], "seed": [0, 1]}}
+    (tmp_path / "plan.yaml").write_text(yaml.safe_dump(plan))
+    first = zoo.study(tmp_path / "plan.yaml", out=tmp_path / "out")
+    assert first.failed == ("nope 0", "nope 1")
+    assert first.table["seeds"].to_list() == [2]
+    assert first.table["election/stv/satisfaction:sd"][0] > 0
+    assert "No preference is named" in (tmp_path / "out/report.html").read_text()
+    capsys.readouterr()
+    again = zoo.study(
+        tmp_path / "plan.yaml", out=tmp_path / "out", overrides=["model=[neighbours]"]
+    )
+    assert again.table.equals(first.table)
+    assert "Cell" not in capsys.readouterr().err
+
+
+def test_compare_shows_what_differs(cli, files, town):
+    for name, options in (("a", {"seed": 0}), ("b", {"seed": 1}), ("c", {"k": 3})):
+        zoo.trends(files / "events.csv", rules=["stv"], sample=60, out=f"runs/{name}", **options)
+    compared = cli("compare", "runs", "--out", "table")
+    assert [(row["run"], row["k"], row["seeds"]) for row in compared["runs"]] == [
+        ("a", "10", 2),
+        ("c", "3", 1),
+    ]
+    assert "different data" not in compared["finding"]
+    scores = [zoo.runs.read_run(f"runs/{name}")[1]["election/stv/satisfaction"] for name in "ab"]
+    assert pl.read_csv("table/comparison.csv")["election/stv/satisfaction:sd"][0] == pytest.approx(
+        np.std(scores, ddof=1)
+    )
+    assert "±" in Path("table/comparison.md").read_text()
+    zoo.trends(town.events[:900], rules=["stv"], sample=60, out="other")
+    assert "different data" in cli("compare", "runs/a", "other")["finding"]
+
+
+def test_the_pareto_front():
+    bias, precision = np.array([0.1, 0.2, 0.2, 0.3, 0.1]), np.array([0.5, 0.7, 0.6, 0.7, 0.5])
+    assert pareto_front(bias, precision).tolist() == [True, True, False, False, True]
