@@ -9,6 +9,7 @@ from threadpoolctl import threadpool_limits
 from benchmarks.common import run_parts, seconds, show
 from zoo import registry
 from zoo.elections import FactorProfile, Profile, RankedProfile
+from zoo.elections.arrays import aligned_block
 from zoo.elections.election import Election, hold_election
 from zoo.elections.metrics import measure
 from zoo.parallel import spans, threaded
@@ -37,7 +38,7 @@ def blocked_product(voters: np.ndarray, items: np.ndarray) -> float:
     """The quickest way found to multiply the factors, with BLAS's threads or with ours."""
 
     def product(part: slice, rows: int) -> None:
-        out = np.empty((rows, len(items)), np.float32)
+        out = aligned_block(rows, len(items))
         for block in spans(part.stop - part.start, rows):
             np.matmul(voters[part][block], items.T, out=out[: block.stop - block.start])
 

@@ -1,4 +1,4 @@
-"""Precision and bias on the relevance grid: train on `train` rows without gold, rank `test` rows."""
+"""The relevance grid: train on `train` rows without gold labels, and rank the `test` rows."""
 
 import os
 import tempfile
@@ -132,7 +132,7 @@ def bert() -> None:
 
 
 def suggestions() -> None:
-    """Suggestions come from the `train` rows; the lists are then matched against the `test` rows."""
+    """Suggestions come from the `train` rows; the lists are judged on the `test` rows."""
     rows = []
     for cell in cells(("blue",)):
         listed = Keywords.read(cell.keywords).words

@@ -106,7 +106,7 @@ def manipulation() -> None:
 
 
 def true_preferences() -> None:
-    """The paper's four methods on the simulator's true ballots, own votes first, as in the paper."""
+    """The paper's four methods on the simulator's true ballots, with own votes first."""
     rows = []
     for seed in range(5):
         town = Platform(
@@ -241,9 +241,8 @@ def speed() -> None:
     folder = real_data() / "activity"
     with tempfile.TemporaryDirectory() as out:
         log, users = folder / "congress_hashtags.parquet", folder / "congress_users.csv"
-        print(
-            f"The congress log by day: {in_child('-m', 'zoo', 'trends', log, '--users', users, '--out', out)[0]:.1f} s"
-        )
+        taken, _ = in_child("-m", "zoo", "trends", log, "--users", users, "--out", out)
+        print(f"The congress log by day: {taken:.1f} s")
 
 
 if __name__ == "__main__":

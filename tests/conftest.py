@@ -51,7 +51,7 @@ def retrieved(files, tmp_path_factory):
 
 @pytest.fixture
 def cli(capsys, tmp_path, monkeypatch):
-    """Run the real command line in an empty folder. Returns its JSON, or the message it fails with."""
+    """Run the real command line in an empty folder. Returns its JSON, or its error message."""
     monkeypatch.chdir(tmp_path)
 
     def run(*arguments, fails=False):

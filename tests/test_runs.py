@@ -14,7 +14,7 @@ def finish(out, value, *extra, **options):
 
 def test_neither_a_run_nor_a_users_files_are_overwritten_unasked(tmp_path):
     finish(tmp_path / "run", 1)
-    with pytest.raises(ZooError, match="a finished run.*--overwrite"):
+    with pytest.raises(ZooError, match=r"a finished run.*--overwrite"):
         finish(tmp_path / "run", 2)
     with pytest.raises(ZooError, match="other files"):
         finish(tmp_path, 2)

@@ -70,7 +70,7 @@ class _RuleChecks:
         return hold_election(self.rule, profile, seats).winners
 
     def _on_every_election(self, problem_with: Callable[[np.ndarray, int], Any]) -> str | None:
-        """Three camps with favourites of their own, where proportional rules differ from the rest."""
+        """Three camps with their own favourites, where proportional rules stand apart."""
         for seed in range(_ELECTIONS):
             rng = np.random.default_rng(seed)
             camps = rng.normal(size=(3, 12))[rng.choice(3, 61, p=[0.5, 0.3, 0.2])]

@@ -20,7 +20,8 @@ SAME_ELECTION = {
     "noted.BLT": "# a note\r\n"
     + BLT.replace("3 2 0\n", "(id7) 3 2\n - 0 # why\n\n").replace("\n", "\r\n"),
     "one line.blt": '3 1\n4 1 2 0 3 2 0 2 3 2 1 0 0\n"Ann" "Bob" "Cy" "Title"',
-    "archive.csv": '3,1,\n4,1,2,\n3,2,\n2,3,2,1,\n"Candidate 1","Ann",\n"Candidate 2","Bob",\n"Candidate 3","Cy",\n"T",',
+    "archive.csv": "3,1,\n4,1,2,\n3,2,\n2,3,2,1,\n"
+    '"Candidate 1","Ann",\n"Candidate 2","Bob",\n"Candidate 3","Cy",\n"T",',
     "short.soi": NAMES + "4: 1,2\n3: 2\n2: 3, 2, 1\n",
     "rest tied.toi": NAMES + "4: 1,2\n3: 2,{1,3}\n2: 3,2,{1}\n",
     "wide.csv": "Poll\nWeight;Rank 1;Rank 2;Rank 3\n4;Ann;Bob;\n3;; Bob;\n\n2;Cy;Bob;Ann\n",
@@ -28,7 +29,8 @@ SAME_ELECTION = {
     + "Ann,Bob,\n" * 4
     + "Bob,,\n" * 3
     + "Cy,Bob,Ann\n" * 2,
-    "long.tsv": "voter\titem\trank\tcount\na\tAnn\t1\t4\nc\tBob\t2\t2\na\tBob\t2\t4\nb\tBob\t1\t3\nc\tAnn\t3\t2\nc\tCy\t1\t2\n",
+    "long.tsv": "voter\titem\trank\tcount\na\tAnn\t1\t4\nc\tBob\t2\t2\n"
+    "a\tBob\t2\t4\nb\tBob\t1\t3\nc\tAnn\t3\t2\nc\tCy\t1\t2\n",
 }
 
 

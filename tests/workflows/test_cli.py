@@ -79,7 +79,10 @@ def test_a_mistake_gets_one_message_and_leaves_nothing(cli, here, command, messa
     ],
 )
 def test_light_commands_are_quiet_and_import_no_torch(here, command):
-    check = "import sys; from zoo.cli.main import main; assert not main(); assert 'torch' not in sys.modules"
+    check = (
+        "import sys; from zoo.cli.main import main; assert not main(); "
+        "assert 'torch' not in sys.modules"
+    )
     done = subprocess.run(
         [sys.executable, "-c", check, *command.split()], capture_output=True, text=True
     )

@@ -60,8 +60,8 @@ def test_the_page_in_a_browser(nasty, retrieved, tmp_path, width):
     )
     (tmp_path / "probe.html").write_text(
         frames
-        + """<script>onload = () => document.title = [...document.querySelectorAll("iframe")].map(frame => {
-            const page = frame.contentDocument, root = page.documentElement, images = [...page.images];
+        + """<script>onload = () => document.title = Array.from(frames, frame => {
+            const page = frame.document, root = page.documentElement, images = [...page.images];
             const drawn = images.length > 0 && images.every(image => image.naturalWidth > 0);
             return [page.title, drawn, root.scrollWidth <= root.clientWidth];
         })</script>"""

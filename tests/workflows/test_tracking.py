@@ -88,7 +88,8 @@ def test_resuming_continues_the_run_and_a_study_shares_a_group(cli, town, files)
     zoo.trends(town.events[:800], out="live", wandb="p").update(town.events[800:], wandb="p")
     assert len({run.run_id for run, *_ in offline_runs()}) == 1
     Path("plan.yaml").write_text(
-        f"base: {{command: audit, posts: {files}/posts.csv, keywords: [rent]}}\ngrid: {{confidence: [0.9]}}"
+        f"base: {{command: audit, posts: {files}/posts.csv, keywords: [rent]}}\ngrid: "
+        f"{{confidence: [0.9]}}"
     )
     cli("study", "plan.yaml", "--out", "mine", "--wandb", "p")
     grouped = {run.job_type: logged for run, logged, _ in offline_runs() if run.run_group == "mine"}

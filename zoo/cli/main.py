@@ -52,12 +52,13 @@ def _call(command: str, options: dict[str, Any]) -> Any:
         return getattr(zoo, command)(*options.pop("positional", ()), **options)
     action, *rest = words = options.pop("words", None) or [""]
     if action == "new" and len(rest) == 2:
-        return zoo.new_plugin(*rest, out=options.get("out"))
+        return zoo.new_plugin(rest[0], rest[1], options.get("out"))
     if action == "check" and len(rest) == 1:
         return zoo.check_plugin(*rest)
     if len(words) > 1 or action in ("new", "check"):
         raise ZooError(
-            "Use zoo plugins, zoo plugins NAME, zoo plugins new KIND NAME, or zoo plugins check NAME."
+            "Use zoo plugins, zoo plugins NAME, zoo plugins new KIND NAME, "
+            "or zoo plugins check NAME."
         )
     return zoo.plugins(action or None, load=options.get("load", False))
 

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from zoo.elections import scoring
-from zoo.elections.arrays import NO_ITEM, Floats, Ints, Mask, item_dtype
+from zoo.elections.arrays import NO_ITEM, Floats, Ints, Mask, aligned_block, item_dtype
 from zoo.elections.own_votes import OwnVotes
 from zoo.elections.profile import Ballots, NextChoice, Profile, checked_weights, numbered
 from zoo.elections.ranked import RankedProfile
@@ -18,8 +18,8 @@ from zoo.parallel import spans, threaded
 
 SMALL_ENTRIES = 2**20  # sorting this many scores is quicker than loading the compiled kernels
 CACHED_ENTRIES = 2**18  # scores in a block that the CPU's cache holds
-JOB_ENTRIES = 2**21  # scores in one thread's job
-SHORTLIST = 6
+JOB_ENTRIES = 2**22  # scores in one thread's job
+SHORTLIST = 10
 
 
 class FactorProfile(Profile):
@@ -209,7 +209,7 @@ class FactorProfile(Profile):
         width = -(-len(columns) // lanes) * lanes
         padded = np.resize(columns, width)
         packed = self._transposed if sparse else self._items.take(padded, axis=0).T
-        packed = packed.astype(np.float32, copy=False)
+        packed = packed.astype(np.float32, "C" if len(rows) > 256 else "K", copy=False)
         column_of = np.full(self.candidates, NO_ITEM)
         column_of[columns] = np.arange(len(columns))
         if len(rows) * width > JOB_ENTRIES:  # fill the caches, before threads race to
@@ -219,11 +219,15 @@ class FactorProfile(Profile):
             chosen = rows[job]
             voters = self._voters[chosen] if sparse else self._voters.take(chosen, axis=0)
             bounds, keys = self._bounds.take(chosen), self.voter_keys.take(chosen)
-            for block in spans(len(chosen), CACHED_ENTRIES // packed.shape[1]):
-                factors = voters[block]
-                scores = factors.astype(np.float32, copy=False) @ packed
+            blocks = spans(len(chosen), CACHED_ENTRIES // packed.shape[1])
+            buffer = aligned_block(blocks[0].stop, width)
+            for block in blocks:
+                factors, scores = voters[block], buffer[: block.stop - block.start]
                 if sparse:
-                    scores, factors = scores.take(padded, axis=1), np.empty((0, 0), np.float32)
+                    (factors @ packed).take(padded, axis=1, out=scores, mode="clip")
+                    factors = np.empty((0, 0), np.float32)
+                else:
+                    np.matmul(factors.astype(np.float32, copy=False), packed, out=scores)
                 scores[:, len(columns) :] = -np.inf
                 given = self._overrule(scores, chosen[block], column_of)
                 kernel(

@@ -1,6 +1,7 @@
 """Numba loops over a block of float32 scores, run while the block is still in the cache.
 
-They put near-ties in the order that `scoring` defines, so BLAS rounding never shows.
+They put near-ties in the order that `scoring` defines, so BLAS rounding never shows. A block's
+width is padded with -inf to a multiple of LANES.
 """
 
 from typing import Any
@@ -9,12 +10,17 @@ import numpy as np
 from numba import njit
 
 from zoo import hashing
-
-LANES = 32  # a block's width is padded to a multiple of this, with -inf
+from zoo.elections.lanes import LANES, above, at_least, count_bits, lane_peaks
 
 _compiled = njit(cache=True, nogil=True, error_model="numpy")
 _inlined = njit(inline="always")
 _mix = njit(hashing.mix)
+_GATHERED = 256
+
+
+@_inlined
+def _first_bit(bits: int) -> int:
+    return count_bits(~bits & (bits - 1))
 
 
 @_inlined
@@ -43,54 +49,39 @@ def best_items(
     """Fill each row of `out` with the best of `columns`, the items that `scores` covers."""
     width, depth = scores.shape[1], out.shape[1]
     peaks = np.empty(LANES, np.float32)
-    lanes = np.empty(LANES, np.int64)
     near = np.empty(width + 1, np.int64)
-    rough = np.empty(width, np.float32)
+    rough = np.empty(LANES, np.float32)
     best = np.empty(depth + 1, np.int64)
     exact = np.empty(depth + 1)
     draws = np.empty(depth + 1, np.uint64)
     for row in range(len(scores)):
         line = scores[row]
+        # The depth-th highest of the lanes' peaks is a floor under the depth-th best score.
+        lane_peaks(line, width // LANES, peaks)
+        floor = lowest = np.float32(-3e38)
         for lane in range(LANES):
-            peaks[lane] = line[lane]
-        for chunk in range(1, width // LANES):
-            start = np.uint64(chunk * LANES)
-            for lane in range(LANES):
-                score = line[start + np.uint64(lane)]
-                peaks[lane] = score if score > peaks[lane] else peaks[lane]
+            as_high = count_bits(at_least(peaks, 0, peaks[lane]))
+            floor = max(floor, peaks[lane] if as_high >= depth else lowest)
+        bound, found = bounds[row], 0
+        for chunk in range(width // LANES):
+            bits = at_least(line, chunk, floor - bound - bound)
+            while True:  # seldom twice, so the branch is predicted
+                near[np.uint64(found)] = chunk * LANES + _first_bit(bits)
+                found += bits != 0
+                if not (bits := bits & (bits - 1)):
+                    break
 
-        # The depth-th highest peak is a floor under the depth-th best score.
-        floor = np.float32(-3e38)
-        for lane in range(LANES):
-            peak, as_high = peaks[lane], np.int32(0)
-            for other in range(LANES):
-                as_high = np.int32(as_high + np.int32(peaks[other] >= peak))
-            floor = max(floor, peak if as_high >= depth else floor)
-        bound = bounds[row]
-        floor = np.float32(floor - 2 * bound)
-        high = found = 0
-        for lane in range(LANES):
-            lanes[np.uint64(high)] = lane
-            high += peaks[lane] >= floor
-        for at in range(high):
-            for chunk in range(width // LANES):
-                column = np.uint64(lanes[at] + chunk * LANES)
-                near[np.uint64(found)] = column
-                found += line[column] >= floor
-
-        # Counting the higher scores sorts a handful of them without a branch to mispredict.
-        clear = found <= 2 * LANES
+        # Counting the higher scores sorts a handful of them, again without a branch.
+        clear = found <= LANES
         if clear:
+            rough[:] = -np.inf
             for at in range(found):
                 rough[at] = line[np.uint64(near[at])]
             for at in range(found):
-                above, level = 0, 0
-                upper, lower = rough[at] + bound, rough[at] - bound
-                for other in range(found):
-                    above += rough[other] > upper
-                    level += rough[other] >= lower
-                best[np.uint64(min(above, depth))] = near[at]
-                clear &= (level == above + 1) | (above >= depth)
+                higher = count_bits(above(rough, 0, rough[at] + bound))
+                as_high = count_bits(at_least(rough, 0, rough[at] - bound))
+                best[np.uint64(min(higher, depth))] = near[at]
+                clear &= (as_high == higher + 1) | (higher >= depth)
         if not clear:
             for at in range(found):
                 item = columns[near[at]]
@@ -124,29 +115,37 @@ def item_positions(
         for at, item in enumerate(wanted):
             upper = np.float32(line[item] + 2 * bounds[row])
             lower = np.float32(line[item] - 2 * bounds[row])
-            above, level = np.int32(0), np.int32(0)
-            for column in range(len(line)):
-                above = np.int32(above + np.int32(line[column] > upper))
-                level = np.int32(level + np.int32(line[column] >= lower))
-            if level > above + 1 and lower > -np.inf:
+            higher = as_high = 0
+            for chunk in range(len(line) // LANES):
+                higher += count_bits(above(line, chunk, upper))
+                as_high += count_bits(at_least(line, chunk, lower))
+            if as_high > higher + 1 and lower > -np.inf:
                 value = _exact(scores, given, voters, row, item, items[item])
                 draw = _mix(voter_keys[row] ^ item_keys[item])
                 for other in range(len(items)):
                     if (line[other] >= lower) & (line[other] <= upper):
                         rival = _exact(scores, given, voters, row, other, items[other])
-                        above += (rival, draw) > (value, _mix(voter_keys[row] ^ item_keys[other]))
-            out[row, at] = above
+                        higher += (rival, draw) > (value, _mix(voter_keys[row] ^ item_keys[other]))
+            out[row, at] = higher
 
 
 @_compiled
 def first_standing(shortlists: Any, rows: Any, standing: Any, out: Any) -> int:
     """Each row's first standing entry, or -1. Counts the lists that ran out, marking them -2."""
+    depth = shortlists.shape[1]
+    lists = np.empty((_GATHERED, depth + 1), shortlists.dtype)
+    lists[:, depth] = -2
+    usable = np.concatenate((np.ones(2, np.int64), standing.astype(np.int64)))
     spent = 0
-    for at, row in enumerate(rows):
-        choice = -2
-        for place in range(shortlists.shape[1] - 1, -1, -1):
-            item = shortlists[row, place]
-            choice = item if (item < 0) | standing[item] else choice
-        out[at] = choice
-        spent += choice == -2
+    for start in range(0, len(rows), _GATHERED):
+        some = rows[start : start + _GATHERED]
+        for at, row in enumerate(some):  # copying first lets the cache misses overlap
+            for place in range(depth):
+                lists[at, place] = shortlists[np.uint64(row), place]
+        for at in range(len(some)):
+            bits = 0
+            for place in range(depth + 1):
+                bits |= usable[np.uint64(lists[at, place] + 2)] << place
+            out[start + at] = choice = lists[at, _first_bit(bits)]
+            spent += choice == -2
     return spent

@@ -96,7 +96,7 @@ def _representation(
 
 
 def disliked_by_majority(profile: Profile, percent: float) -> Mask:
-    """Items in the bottom `percent` for most voters. An unranked item is, if it cannot be higher."""
+    """Items in the bottom `percent` for most voters. Unranked counts if it cannot be higher."""
     start = bottom_starts(profile.candidates, percent)
     judges, spared = 0, np.zeros(profile.candidates, np.int64)
     for _, rankings, weights in profile.rankings():

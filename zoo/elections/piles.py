@@ -8,7 +8,7 @@ from zoo.elections.count import Count, Round, Support
 from zoo.elections.profile import Profile
 from zoo.parallel import spans
 
-MOVED_AT_ONCE = 2**20
+MOVED_AT_ONCE = 2**19
 
 
 class Piles:
@@ -24,7 +24,7 @@ class Piles:
         self.standing: Mask = np.ones(profile.candidates, bool)
         self.winners: list[int] = []
         self._values = BallotValues(profile, seats, decimals)
-        self._weights = profile.voting.copy()
+        self._weights = profile.voting
         self._next_choice = profile.next_choice()
         self._choice = np.full(profile.rows, NO_ITEM, item_dtype(profile.candidates))
         self._tallies = np.zeros(profile.candidates, np.int64)
@@ -41,7 +41,7 @@ class Piles:
     @property
     def contested(self) -> bool:
         """Whether there are seats to fill, and more items than that to fill them."""
-        return 0 < self.seats_left < np.count_nonzero(self.standing)
+        return 0 < self.seats_left < int(np.count_nonzero(self.standing))
 
     @property
     def tallies(self) -> Ints:
@@ -67,7 +67,7 @@ class Piles:
         return self._extreme(np.array(items), 1)
 
     def hopeless(self) -> list[int]:
-        """The most items that would be eliminated next, in whatever order, with no election between.
+        """The most items that are sure to be eliminated next, before anyone is elected.
 
         Together they hold less than the item above them, and too little to give anyone a quota.
         """
@@ -103,6 +103,7 @@ class Piles:
         """Leave the item a quota: a share of every ballot, or whole ballots drawn by lot."""
         rows = self._pile([item])
         if whole_votes:
+            self._weights = self._weights.copy()
             self._weights[rows] -= self.profile.draw(rows, self._weights[rows], self.quota, item)
         else:
             self._values.spend(rows, self.quota, self._weights[rows])

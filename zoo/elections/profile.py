@@ -38,9 +38,6 @@ class Profile(ABC):
     is local; pass sums over rows through `total` to get the whole electorate's.
     """
 
-    lengths: Ints  # how many items each ballot ranks
-    voter_keys: Keys  # each row's identity in random draws
-
     def __init__(self, names: Sequence[str], weights: Ints, seed: int) -> None:
         if not 0 < len(names) <= MAX_CANDIDATES:
             raise ZooError(f"An election takes 1 to {MAX_CANDIDATES:,} items, not {len(names):,}.")
@@ -66,7 +63,7 @@ class Profile(ABC):
     @cached_property
     def voting(self) -> Ints:
         """The weights, with 0 for ballots that hold no preference."""
-        return self.weights * (self.lengths > 0)
+        return self.weights if self.lengths.all() else self.weights * (self.lengths > 0)
 
     @cached_property
     def voters(self) -> int:
@@ -87,6 +84,16 @@ class Profile(ABC):
         """Each item's place in the seeded draw that settles ties: the lower, the luckier."""
         return np.argsort(np.argsort(self.item_keys))
 
+    @cached_property
+    @abstractmethod
+    def lengths(self) -> Ints:
+        """How many items each ballot ranks."""
+
+    @cached_property
+    def voter_keys(self) -> Keys:
+        """Each row's identity in random draws."""
+        raise NotImplementedError
+
     @property
     def active(self) -> Mask:
         """Rows that voted themselves, as opposed to having a ballot inferred."""
@@ -102,7 +109,7 @@ class Profile(ABC):
 
     @abstractmethod
     def positions(self, items: Sequence[int]) -> Iterator[tuple[slice, Ints]]:
-        """Where each ballot ranks these items, from 0. An unranked one is at the ballot's length."""
+        """Where each ballot ranks these items, from 0. Unranked is the ballot's length."""
 
     @abstractmethod
     def votes(self) -> Floats:

@@ -39,7 +39,7 @@ class Encoder(nn.Module):
         return None
 
     def save(self, folder: Path) -> dict[str, Any]:
-        """Write all that is needed later, and return the options to change, as paths in `folder`."""
+        """Write all that is needed later. Returns the options to change, as paths in `folder`."""
         save_model(self, str(folder / _WEIGHTS))
         return {}
 

@@ -68,7 +68,7 @@ def estimate(
             f"topic/share/{name}": by_group[:, at] / by_group.sum(axis=1)
             for at, name in enumerate(groups)
         }
-    metrics = {}
+    metrics: dict[str, float] = {}
     for name, values in draws.items():
         if np.isfinite(values[0]):
             low, high = np.nanpercentile(values[1:], [2.5, 97.5])

@@ -31,7 +31,7 @@ class Batch:
         taken = {
             name: value[indexes] for name, value in tensors.items() if isinstance(value, Tensor)
         }
-        return replace(self, texts=[self.texts[index] for index in indexes], **taken)  # type: ignore[arg-type]
+        return replace(self, texts=[self.texts[index] for index in indexes], **taken)
 
 
 @dataclass(frozen=True)

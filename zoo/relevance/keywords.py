@@ -53,7 +53,7 @@ class Keywords:
     def read(
         cls, source: KeywordSource, substring: bool = False, encoding: str | None = None
     ) -> "Keywords":
-        """From a list, a file with one on each line, a table with a `keyword` column, or a shipped list's name."""
+        """From a list, lines of text, a table's `keyword` column, or a shipped list's name."""
         if not isinstance(source, str | os.PathLike):
             return cls(source, substring)
         path = Path(source).expanduser()

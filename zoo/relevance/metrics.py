@@ -56,9 +56,8 @@ def probe_auc(features: Tensor, group: Tensor) -> float | None:
         features[known].float().cpu(),
         group[known].cpu().unique(return_inverse=True)[1],
     )
-    if not len(group) or min(len(group[half::2].unique()) for half in (0, 1)) < max(
-        2, group.max() + 1
-    ):
+    groups = len(group.unique())
+    if groups < 2 or any(len(group[half::2].unique()) < groups for half in (0, 1)):
         return None
     targets = torch.nn.functional.one_hot(group[::2]).float()
     coefficients, _ = Ridge(features[::2]).fit(targets, strength=1.0)

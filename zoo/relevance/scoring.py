@@ -41,8 +41,10 @@ def forecast(module: RelevanceModule, data: PostsData, device: torch.device) -> 
     if seconds > _WORTH_A_WARNING:
         cached = min(posts * encoder.dim * 4, cache_limit()) * encoder.frozen
         note(
-            f"Scoring {posts:,} posts takes about {seconds / 60:,.0f} min{', less where cached,' * encoder.frozen} "
-            f"and up to {(cached + posts * _BYTES_OF_SCORES) / 1e6:,.0f} MB of disk. --sample N gives a quick look."
+            f"Scoring {posts:,} posts takes about {seconds / 60:,.0f} "
+            f"min{', less where cached,' * encoder.frozen} and up to "
+            f"{(cached + posts * _BYTES_OF_SCORES) / 1e6:,.0f} MB of disk. "
+            "--sample N gives a quick look."
         )
 
 
@@ -60,7 +62,8 @@ def score_corpus(
     )
     if data.skipped_batches:
         note(
-            f"Resuming: about {len(data.skipped_batches) * PREDICT_ROWS:,} posts are scored already."
+            f"Resuming: about {len(data.skipped_batches) * PREDICT_ROWS:,} posts "
+            "are scored already."
         )
     left = len(data.corpus) - len(data.skipped_batches) * PREDICT_ROWS
     with progress("Scoring posts", left // trainer.world_size) as advance:
@@ -88,7 +91,7 @@ class _PartWriter(Callback):
         self.parts, self.data, self.advance = parts, data, advance
 
     def on_predict_batch_end(
-        self, trainer: Trainer, module: Any, outputs: Any, *_: Any, **__: Any
+        self, trainer: Trainer, pl_module: Any, outputs: Any, *_: Any, **__: Any
     ) -> None:
         number, posts = outputs
         corpus, gold = self.data.corpus, pl.col("gold")

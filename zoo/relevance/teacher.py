@@ -29,7 +29,7 @@ def anchors(
 ) -> tuple[Tensor, Tensor]:
     """Where an ordinary post scores, and how far above that a clearly on-topic one does.
 
-    The upper anchor is the matches' 90th percentile, because many mention a keyword only in passing.
+    The upper anchor is the matches' 90th percentile, as many mention a keyword only in passing.
     If they stand over `most_spreads` of the ordinary posts' spread away, the span shrinks by up to
     half: posts in other words then lie far below the matches, yet clear of the rest.
     """

@@ -42,9 +42,10 @@ def audit_report(audit: Audit, suggestions: pl.DataFrame | None = None) -> Repor
     section = Section(
         "Keyword lean",
         f"Log odds compare how often {first} posts and those of {rest} use a keyword: 0 is equally "
-        f"often, and above 0 favours {first}. Bars are {level} intervals{authors}. A group may truly "
-        "discuss the topic more, so a lean is a reason to look, not proof of bias. z compares a "
-        "keyword with the rest of the list only, and so cannot see a list that leans as a whole.",
+        f"often, and above 0 favours {first}. Bars are {level} intervals{authors}. A group may "
+        "truly discuss the topic more, so a lean is a reason to look, not proof of bias. z "
+        "compares a keyword with the rest of the list only, "
+        "and so cannot see a list that leans as a whole.",
         pl.DataFrame(rows, infer_schema_length=None),
         plots.intervals(
             list(leans),

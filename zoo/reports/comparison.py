@@ -113,7 +113,7 @@ def comparison_report(
 
 def pareto_front(bias: np.ndarray, precision: np.ndarray) -> np.ndarray:
     as_good = (bias[:, None] <= bias) & (precision[:, None] >= precision)
-    return ~(as_good & ~as_good.T).any(axis=0)
+    return (as_good & ~as_good.T).sum(axis=0) == 0
 
 
 def _trade_off(points: pl.DataFrame) -> Section:

@@ -97,10 +97,10 @@ def representation_section(metrics: Mapping[str, Any], lists: list[str]) -> Sect
         )
     return Section(
         "Who is represented",
-        "Satisfaction is the share of voters with a winner among their top ten, overall and of each "
-        "group. Anti-plurality is the share who put a given winner in their bottom tenth; lower is "
-        "better. Turnover is the share of a list that is new. Where ballots are inferred, these "
-        "are estimates from the very ballots that were counted.",
+        "Satisfaction is the share of voters with a winner among their top ten, overall and of "
+        "each group. Anti-plurality is the share who put a given winner in their bottom tenth; "
+        "lower is better. Turnover is the share of a list that is new. Where ballots are "
+        "inferred, these are estimates from the very ballots that were counted.",
         pl.DataFrame(rows, infer_schema_length=None),
     )
 
@@ -110,7 +110,10 @@ def election_report(
 ) -> Report:
     names, reasons = election.names, election.reasons(election.winners)
     shown = ", ".join(names[item] for item in election.winners[:10]) or "nobody"
-    finding = f"Under {rule}, {election.voters:,} voters elect {shown}{' and more' * (len(reasons) > 10)}."
+    finding = (
+        f"Under {rule}, {election.voters:,} voters elect "
+        f"{shown}{' and more' * (len(reasons) > 10)}."
+    )
     if election.abstentions:
         finding += f" {election.abstentions:,} more have no preference, and abstain."
     if election.vetoed:

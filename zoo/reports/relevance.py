@@ -26,9 +26,9 @@ _MEANINGS = {
 
 def measures_section(metrics: dict[str, Any]) -> Section:
     by_group = [name for name in metrics if name.startswith("precision/at_n/") and ":" not in name]
-    meanings = _MEANINGS | {
-        name: "precision among that group's posts in the top N" for name in by_group
-    }
+    meanings = _MEANINGS | dict.fromkeys(
+        by_group, "precision among that group's posts in the top N"
+    )
     rows = [
         (name, metrics[name], interval(metrics, name), meanings[name])
         for name in sorted(meanings, key=lambda name: name.split("/")[0] != "precision")

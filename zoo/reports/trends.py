@@ -32,9 +32,10 @@ def trends_report(stream: TrendStream, metrics: Mapping[str, Any]) -> Report:
         Section(
             "Lists by rule",
             f"The cycle from {cycle['cycle']:{_TIME}}{marks}. {cycle['active']:,} of its "
-            f"{cycle['voters']:,} voters posted a candidate; the other ballots are inferred. weighted "
-            "counts every post, plurality one vote for each active account, plurality:among=all one "
-            "for everyone, and stv gives each large enough bloc its share of the list.",
+            f"{cycle['voters']:,} voters posted a candidate; the other ballots are inferred. "
+            "weighted counts every post, plurality one vote for each active account, "
+            "plurality:among=all one for everyone, "
+            "and stv gives each large enough bloc its share of the list.",
             side_by_side(lists),
         )
     ]
@@ -45,13 +46,17 @@ def trends_report(stream: TrendStream, metrics: Mapping[str, Any]) -> Report:
         }
         best, worst = max(served, key=served.__getitem__), min(served, key=served.__getitem__)
         rival = f", against {served[worst]:.0%} under {worst}" * (best != worst)
-        finding = f"Under {best}, {served[best]:.0%} of voters have a winner in their inferred top ten{rival}. {finding}"
+        finding = (
+            f"Under {best}, {served[best]:.0%} of voters have a winner in their inferred top "
+            f"ten{rival}. {finding}"
+        )
         sections += [representation_section(metrics, rules), *_evaluation(metrics, list(served))]
     sections.append(
         Section(
             "Why each won",
-            "For the same cycle: how many accounts used the item and, where votes transfer, how many "
-            "were the voters' own first choice, an inferred one, or passed on from another item.",
+            "For the same cycle: how many accounts used the item and, where votes transfer, how "
+            "many were the voters' own first choice, an inferred one, "
+            "or passed on from another item.",
             latest.drop("cycle", "reached_quota"),
             brief=False,
         )
@@ -87,8 +92,8 @@ def _evaluation(metrics: Mapping[str, Any], rules: list[str]) -> list[Section]:
     sections = [
         Section(
             "Where voters rank the winners",
-            "Each ballot is cut into tenths, the first being the voter's favourites. A good list is "
-            "high on the left and near zero on the right.",
+            "Each ballot is cut into tenths, the first being the voter's favourites. A good list "
+            "is high on the left and near zero on the right.",
             plot=plots.lines(range(1, 11), deciles, "tenth of the ballot", "share of winners"),
         ),
         Section(
@@ -121,7 +126,8 @@ def _evaluation(metrics: Mapping[str, Any], rules: list[str]) -> list[Section]:
             "under_represented",
             "Under-representation",
             "share of winners",
-            "The share of winners among whose users a group has under 80% of its share of the voters.",
+            "The share of winners among whose users a group has under 80% of its "
+            "share of the voters.",
         ),
     ):
         keys, series = family(name)

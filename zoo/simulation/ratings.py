@@ -23,7 +23,6 @@ def simulate_ratings(
     return pl.select(
         user=pl.format("u{}", pl.Series(user)),
         item=pl.format("i{}", pl.Series(item)),
-        time=pl.lit(START)
-        + pl.duration(seconds=pl.Series(rng.integers(days * 86_400, size=ratings))),
+        time=pl.lit(START) + pl.duration(seconds=pl.lit(rng.integers(days * 86_400, size=ratings))),
         value=pl.Series(value.round().clip(1, 5)),
     ).unique(["user", "item"], keep="first", maintain_order=True)

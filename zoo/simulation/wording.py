@@ -25,7 +25,8 @@ TOPICS = {
         "housing, homes for homeless families, landlords raising rents, public housing",
         "property taxes on homes, the rights of homeowners, mortgage rates, zoning for family "
         "houses, home values, permits for home builders, buying a first house",
-        "house prices, the housing shortage, new apartments, affordable housing, the housing market",
+        "house prices, the housing shortage, new apartments, affordable housing, "
+        "the housing market",
     ),
     "health": _topic(
         "clinic, nurses, health, care",

@@ -31,7 +31,8 @@ def refuse_unread(
     if len(unread):
         row = unread[0]
         raise ZooError(
-            f"{table}, data row {first_row + row + 1}: cannot read the {text.name} {text[row][:60]!r}. {remedy}"
+            f"{table}, data row {first_row + row + 1}: "
+            f"cannot read the {text.name} {text[row][:60]!r}. {remedy}"
         )
     return parsed.alias(text.name)
 

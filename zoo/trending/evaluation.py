@@ -21,7 +21,7 @@ def evaluate(
     indexes = {name: places(keys, items).tolist() for name, keys in lists.items()}
     served = measure(contest.profile, indexes, demographics.groups(contest.voters))
     found = {name: flat_metrics(served[name]) for name in lists}
-    extremes = {}
+    extremes: dict[str, list[int]] = {}
     for make_up in demographics.make_up(contest.votes.pairs, contest.voters, items):
         extremes |= {f"{make_up.trait}/{end}": some for end, some in make_up.extremes().items()}
         for name, winners in indexes.items():

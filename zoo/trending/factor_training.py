@@ -1,4 +1,4 @@
-"""Rating factors trained by gradient descent under Lightning, with an election at each validation."""
+"""Rating factors trained under Lightning, with an election at each validation."""
 
 from functools import cached_property
 from typing import Any, Literal, cast

@@ -88,7 +88,8 @@ class Ledger:
         )
         by_cycle = measures.group_by("rule", "metric", "cycle", maintain_order=True).mean()
         means = by_cycle.group_by("rule", "metric", maintain_order=True).agg(pl.col("value").mean())
-        metrics = {"cycles": len(self.cycles), "cycles_contested": self.cycles["contested"].sum()}
+        metrics: dict[str, float] = {"cycles": len(self.cycles)}
+        metrics["cycles_contested"] = int(self.cycles["contested"].sum())
         for rule, metric, value in means.rows():
             metrics[f"{'election/' * (rule not in (MODEL, BIASED))}{rule}/{metric}"] = value
         winners = self.winners.filter(pl.col("cycle").is_in(contested))

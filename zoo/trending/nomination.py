@@ -10,8 +10,8 @@ _LEAST_ON_TOPIC = 0.4  # of an item's uses
 _LEAST_LIFT = 3  # its rate on the topic over its rate elsewhere
 
 
-def with_uses(items: pl.DataFrame | None, events: pl.DataFrame) -> pl.DataFrame:
-    """Add a cycle to each item's record: its first and last user by key, and its uses.
+def with_uses(items: pl.DataFrame, events: pl.DataFrame) -> pl.DataFrame:
+    """Add a cycle to each item's record: its lowest and highest user key, and its uses.
 
     An account adds one use a cycle however much it posts, split between on and off the topic.
     """
@@ -23,7 +23,7 @@ def with_uses(items: pl.DataFrame | None, events: pl.DataFrame) -> pl.DataFrame:
         "item", "cycle", "on_topic", low="user", high="user", uses=pl.lit(_ONE_ACCOUNT, pl.Int64)
     )
     return (
-        pl.concat([uses] if items is None else [items.select(uses.columns), uses])
+        pl.concat([items, uses], how="diagonal")
         .group_by("item")
         .agg(pl.col("cycle", "high").max(), pl.col("low").min(), pl.col("on_topic", "uses").sum())
     )
@@ -32,7 +32,7 @@ def with_uses(items: pl.DataFrame | None, events: pl.DataFrame) -> pl.DataFrame:
 def nominate(
     votes: pl.DataFrame, earlier: pl.DataFrame, items: pl.DataFrame, settings: TrendSettings
 ) -> pl.DataFrame:
-    """The items voted for, best first, with their `users` and, unless nominated, why they are `barred`.
+    """The items voted for, best first, with their `users` and why any is `barred`.
 
     Each account has one unit of weight, shared among the items that it used.
     """
@@ -57,8 +57,8 @@ def nominate(
     used = used.with_columns(lot=lot).sort("weight", "lot", descending=True)
     crowded_out = pl.col("barred").is_null().cum_sum() > settings.candidates
     reason = f"Not nominated: {settings.candidates:,} items came higher by {settings.nominate}."
-    barred = pl.col("barred").fill_null(pl.when(crowded_out).then(pl.lit(reason)))
-    return used.select("item", "name", "users", barred)
+    why_not = pl.col("barred").fill_null(pl.when(crowded_out).then(pl.lit(reason)))
+    return used.select("item", "name", "users", why_not)
 
 
 def _weights(events: pl.DataFrame) -> pl.DataFrame:

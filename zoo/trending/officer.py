@@ -123,15 +123,17 @@ class ReturningOfficer:
         self.model.state = copy.copy(before.model or {})
         learned = self.model.update(cycle) or {}
 
-        def since(table: pl.DataFrame | None, cycles: int) -> list[pl.DataFrame]:
-            return [] if table is None else [table.filter(pl.col("cycle") > number - cycles)]
+        def since(table: pl.DataFrame | None, cycles: int) -> pl.DataFrame:
+            return (
+                pl.DataFrame() if table is None else table.filter(pl.col("cycle") > number - cycles)
+            )
 
-        seen = pl.concat([*since(before.seen, self._horizon), events.select("user", "cycle")])
-        seen = seen.group_by("user").max()
-        items = with_uses(*since(before.items, self._horizon) or [None], events)
+        seen = [since(before.seen, self._horizon), events.select("user", "cycle")]
+        users = pl.concat(seen, how="diagonal").group_by("user").max()
+        items = with_uses(since(before.items, self._horizon), events)
         reach = self.window * (2 if self.settings.nominate == "jump" else 1)
-        recent = pl.concat([*since(before.recent, reach), events.filter("on_topic")])
-        (votes,) = since(recent, self.window)
+        recent = pl.concat([since(before.recent, reach), events.filter("on_topic")], how="diagonal")
+        votes = since(recent, self.window)
         earlier = recent.filter(pl.col("cycle") <= number - self.window)
         used = nominate(votes, earlier, items, self.settings)
         candidates = used.filter(pl.col("barred").is_null())
@@ -140,19 +142,15 @@ class ReturningOfficer:
                 barred=pl.lit("")
             )
             candidates = pl.concat([candidates, others], how="diagonal")
-        voters = self._electorate(seen["user"].to_numpy())
+        voters = self._electorate(users["user"].to_numpy())
         cast = (
             cycle
             if len(votes) == len(events) and self.window == 1
             else replace(cycle, events=votes)
         )
         contest = hold_contest(self.model, self._rules, cast, voters, candidates, self.settings)
-        return (
-            Memory(number, seen, items, *since(recent, reach - 1), self.model.state),
-            used,
-            contest,
-            learned,
-        )
+        memory = Memory(number, users, items, since(recent, reach - 1), self.model.state)
+        return memory, used, contest, learned
 
     def _electorate(self, seen: Keys) -> Keys:
         voters = (

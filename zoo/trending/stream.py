@@ -23,7 +23,7 @@ class Intake:
 
 
 class TrendStream:
-    """A cycle closes when an event from a later one arrives. Until then its result is provisional."""
+    """A cycle closes when an event from a later one arrives. Until then it is provisional."""
 
     def __init__(self, officer: ReturningOfficer) -> None:
         self.officer = officer

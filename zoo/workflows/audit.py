@@ -48,7 +48,7 @@ def audit(
 ) -> AuditResult:
     """The lean of a keyword list against the corpus, and of each keyword.
 
-    With `suggest`, it also trains the default classifier, to propose keywords that would balance it.
+    With `suggest`, it also trains the default classifier, to propose balancing keywords.
     """
     simulated = is_simulated(posts)
     table = scan_posts(Platform().posts if simulated else posts, users, layout)

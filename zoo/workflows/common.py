@@ -126,7 +126,7 @@ class Recorder:
 
     def begin(self, config: Mapping[str, Any], *, resumed: bool = False) -> None:
         """With `resumed`, the W&B run is the one that the finished folder already has."""
-        known = {}
+        known: dict[str, str] = {}
         if self.run:
             self.run.begin(config)
             saved = (self.run.folder if resumed else self.run.stage) / _TRACKING

@@ -38,10 +38,10 @@ def demo(out: PathLike = "runs/demo", *, overwrite: bool = False, wandb: Wandb =
         metrics = found.metrics | elected.metrics
         pushed_in = elected.winners.filter(item=DISLIKED)["rule"].unique(maintain_order=True)
         finding = (
-            f"Keywords that lean to one side find {metrics['precision/keywords_at_n']:.0%} of a town's "
-            f"posts on {FOCUS}; the classifier finds {metrics['precision/at_n']:.0%}. "
-            f"{Platform.pushers} accounts push {DISLIKED}, which everyone else ranks last: it is elected "
-            f"under {', '.join(pushed_in) or 'no rule'}."
+            f"Keywords that lean to one side find {metrics['precision/keywords_at_n']:.0%} of a "
+            f"town's posts on {FOCUS}; the classifier finds {metrics['precision/at_n']:.0%}. "
+            f"{Platform.pushers} accounts push {DISLIKED}, which everyone else ranks last: it is "
+            f"elected under {', '.join(pushed_in) or 'no rule'}."
         )
         lean, *retrieved = found.report.sections
         retrieved = [

@@ -78,7 +78,7 @@ class Experiment(LightningCLI):
                 save_config_callback=None,
                 seed_everything_default=0,
                 trainer_defaults=_TRAINER,
-                load_from_checkpoint_support=False,  # it would let a checkpoint name classes to import
+                load_from_checkpoint_support=False,  # a checkpoint could name classes to import
                 parser_kwargs={"prog": f"zoo {stage}", "exit_on_error": False},
             )
         except (argparse.ArgumentError, MisconfigurationException, ValueError) as error:
@@ -116,7 +116,7 @@ class Experiment(LightningCLI):
 
     def wandb_options(self, wandb: Wandb) -> Any:
         """What to start W&B with: a recipe's WandbLogger then joins that run."""
-        options = {"project": wandb} if isinstance(wandb, str) else wandb
+        options: Any = {"project": wandb} if isinstance(wandb, str) else wandb
         for logger in self.trainer.loggers:
             if isinstance(logger, WandbLogger):
                 given = logger._wandb_init.items()
@@ -158,7 +158,7 @@ class Experiment(LightningCLI):
         trainer.fit(
             self.model,
             datamodule=self.datamodule,
-            ckpt_path=ckpt_path and Path(ckpt_path),
+            ckpt_path=Path(ckpt_path) if ckpt_path else None,
             weights_only=True,
         )
         if best.best_model_path:

@@ -88,7 +88,8 @@ def sample(
         )
     if Path(out).exists() or Path(out).suffix.lower() != ".csv":
         raise ZooError(
-            f"{out} {'exists already' if Path(out).exists() else 'is no .csv name'}. Choose another --out."
+            f"{out} {'exists already' if Path(out).exists() else 'is no .csv name'}. "
+            "Choose another --out."
         )
     scored = _Scored(run, posts)
     chosen = estimation.draw_sample(scored.stratum, n, seed)
@@ -153,7 +154,10 @@ def estimate(
         "posts among the many low scores are easy to miss.",
         pl.DataFrame(rows, ["measure", "estimate", "95% interval"], orient="row"),
     )
-    finding = f"By {len(sampled):,} labelled posts, {metrics['precision/selected']:.0%} of the selection is on the topic."
+    finding = (
+        f"By {len(sampled):,} labelled posts, "
+        f"{metrics['precision/selected']:.0%} of the selection is on the topic."
+    )
     with recording(out, overwrite, wandb) as recorder:
         if out or wandb:
             options = {
@@ -185,8 +189,8 @@ def _read_sheet(source: Source, scored: _Scored, encoding: str | None) -> pl.Dat
     rows = rows.with_columns(parse_labels(rows["label"], table.name), at=at)
     if len(unknown := rows["at"].is_null().arg_true()):
         raise ZooError(
-            f"{table.name}, data row {unknown[0] + 1}: the code {rows['code'][unknown[0]]!r} is not "
-            "from this run. Give the run that the sheet was sampled from."
+            f"{table.name}, data row {unknown[0] + 1}: the code {rows['code'][unknown[0]]!r} is "
+            "not from this run. Give the run that the sheet was sampled from."
         )
     if blank := rows["label"].null_count():
         note(f"{table.name}: {blank:,} rows have no label, and are left out.")

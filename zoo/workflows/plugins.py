@@ -27,7 +27,7 @@ class PluginsResult(Result):
 
 
 def plugins(name: str | None = None, *, load: bool = False) -> PluginsResult:
-    """List the plugins from metadata alone or, with `load`, import each. A `name` shows its options."""
+    """List the plugins; only `load` imports them. With a `name`, show that one's options."""
     if name is not None:
         return _describe(_kind_of(name), name)
     found = {
@@ -86,7 +86,10 @@ def new_plugin(kind: str, name: str, out: PathLike | None = None) -> PluginsResu
     ):
         text = (files("zoo.workflows") / "templates" / f"{template}.txt").read_text("utf-8")
         (folder / target).write_text(Template(text).substitute(words), "utf-8")
-    finding = f"Next: pip install -e {folder.absolute()}, edit zoo_{name}.py, and run zoo plugins check {name}."
+    finding = (
+        f"Next: pip install -e {folder.absolute()}, edit zoo_{name}.py, "
+        f"and run zoo plugins check {name}."
+    )
     return PluginsResult(
         found={"folder": folder}, report=Report("New plugin", finding), folder=folder
     )

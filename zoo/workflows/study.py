@@ -154,7 +154,7 @@ def _study(plan: dict[str, Any], out: PathLike, wandb: Wandb) -> Comparison:
 
 
 def _cells(plan: Mapping[str, Any]) -> Iterator[tuple[dict[str, str], dict[str, Any]]]:
-    """An axis is a list of values for the setting of its name, or maps labels to several settings."""
+    """An axis lists values for the setting of its name, or maps labels to several settings."""
     axes = {}
     for name, axis in plan.get("grid", {}).items():
         if not axis or not isinstance(axis, list | dict):

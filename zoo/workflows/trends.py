@@ -150,7 +150,8 @@ def _advance(
         intake = stream.update(rows, end)
         if intake.late or intake.repeated:
             note(
-                f"Left out {intake.late:,} events from closed cycles and {intake.repeated:,} given before."
+                f"Left out {intake.late:,} events from closed cycles and "
+                f"{intake.repeated:,} given before."
             )
         if resumed:
             provenance = config["provenance"]

@@ -34,10 +34,13 @@ def why(run: PathLike, item: str, cycle: str | None = None) -> WhyResult:
     rows = rows.filter(pl.col("cycle") == pl.col("cycle").max())
     if rows.is_empty():
         finding = (
-            f"{item} has no record{' in that cycle' * bool(cycle)}: it had no votes, or was far from "
-            f"nomination. Losers are kept for the latest {EXPLAINED_CYCLES} cycles."
+            f"{item} has no record{' in that cycle' * bool(cycle)}: it had no votes, or was far "
+            f"from nomination. Losers are kept for the latest {EXPLAINED_CYCLES} cycles."
         )
         return WhyResult(report=Report("Why", finding), reasons=[])
-    finding = f"{name} had {rows['users'][0]:,} users in the cycle from {rows['cycle'][0]:%Y-%m-%d %H:%M} UTC."
+    finding = (
+        f"{name} had {rows['users'][0]:,} users in the cycle from "
+        f"{rows['cycle'][0]:%Y-%m-%d %H:%M} UTC."
+    )
     report = Report("Why", finding, [Section("Outcome", "", rows.select("rule", "reason"))])
     return WhyResult(report=report, reasons=with_iso_cycle(rows).to_dicts())

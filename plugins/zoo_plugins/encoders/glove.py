@@ -76,7 +76,7 @@ class Glove(RecurrentEncoder):
         return {"vectors": folder}
 
     def _look_up(self, words: list[str]) -> tuple[Tensor, np.ndarray]:
-        """Each word's key and pretrained row: as written if the vectors have it, else lower case."""
+        """Each word's key and pretrained row: as written if it is known, else in lower case."""
         written, lower = text_keys(words), text_keys(map(str.lower, words))
         keys = np.where(self.pretrained.find(written) >= 0, written, lower)
         signed = torch.from_numpy(keys.view(np.int64)).to(self.vocabulary.device)

@@ -11,7 +11,7 @@ Precision = Literal["auto", "float32", "bfloat16", "float16", "int8"]
 
 
 def resolve_precision(wanted: Precision, trainable: bool) -> Precision:
-    """The fastest format that the hardware has instructions for, unless another of them is wanted."""
+    """The wanted format if the hardware has instructions for it, or else its fastest."""
     native: list[Precision]
     if torch.cuda.is_available():
         native = ["bfloat16"] if torch.cuda.is_bf16_supported(including_emulation=False) else []

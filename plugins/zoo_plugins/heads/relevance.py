@@ -54,7 +54,7 @@ class Relevance(Head):
         scores, rate = self.score(features).float(), self.on_topic
         if self.squared:
             error = (batch.weight * (scores - batch.target) ** 2).mean()
-            # Scaled so that guessing costs about 1, as it does an adversary, however rare the topic.
+            # Guessing then costs about 1, as it does an adversary, however rare the topic.
             return (error + self.penalty * self.linear.weight.square().sum()) / (rate * (1 - rate))
         return binary_cross_entropy_with_logits(
             scores, batch.target, batch.weight / (2 * (1 - rate)), pos_weight=(1 - rate) / rate

@@ -17,7 +17,7 @@ _FORGOTTEN = 0.01
 
 
 class Content(PreferenceModel):
-    """Users and items are the mean of their posts' embeddings, so a new hashtag has a place at once.
+    """Users and items are the mean of their posts' embeddings, so a new tag has a place at once.
 
     Args:
         encoder: any encoder plugin. It is used as it comes, without training.

@@ -14,7 +14,7 @@ class Experts(PreferenceModel):
     """Interests from the experts that a user follows, topics from the experts who use an item.
 
     Equation 4 of Chakraborty et al., "Equality of Voice": U T H', where T is the Jaccard similarity
-    of topics' experts and H holds tf-idf scores. U stays sparse, and only T H' is ever multiplied out.
+    of topics' experts and H holds tf-idf scores. U stays sparse, and only T H' is formed.
 
     Args:
         follows: a table with the columns user and expert.

@@ -20,7 +20,7 @@ class EqualShares(ApprovalRule):
         budgets = Holdings(profile, Fraction(seats, profile.voters))
 
         def price(item: int) -> Fraction | float:
-            """The most that any approver pays, when those who cannot pay that give all they have."""
+            """The most that any approver pays, when the poorer ones give all they have."""
             owed, payers = Fraction(1), int(approvals.counts[item])
             for budget, voters in sorted(budgets.census(approvals[item]).items()):
                 if budget * payers >= owed:

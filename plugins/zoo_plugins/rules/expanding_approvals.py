@@ -29,7 +29,8 @@ class ExpandingApprovals(Rule):
             found = [rows.start + (top[:, :depth] == item).nonzero()[0] for rows, top, _ in blocks]
             return np.concatenate([np.empty(0, int), *found])
 
-        depth, winners, rounds = 1, [], []
+        winners: list[int] = []
+        depth, rounds = 1, []
         support = support_in(slice(depth))
         while len(winners) < seats:
             support[winners] = -values.margin - 1

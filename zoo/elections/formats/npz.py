@@ -1,4 +1,4 @@
-"""Factor matrices in an .npz file: `voters` and `items`, and optionally `names`, `weights`, `groups`."""
+"""An .npz file of factors `voters` and `items`, and optionally `names`, `weights` and `groups`."""
 
 import tokenize
 import zipfile
@@ -17,7 +17,7 @@ _DAMAGED = (zipfile.BadZipFile, zlib.error, tokenize.TokenError, EOFError, OSErr
 
 def read_npz(path: Path, seed: int, device: str | None) -> BallotFile:
     try:
-        with np.lib.npyio.NpzFile(path, allow_pickle=False) as archive:
+        with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
             if not {"voters", "items"} <= set(archive.files):
                 raise ZooError(
                     f"It holds {archive.files}. Save it with np.savez(path, voters=..., items=...)."
