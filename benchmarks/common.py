@@ -1,6 +1,7 @@
 """What the benchmarks share."""
 
 import os
+import subprocess
 import sys
 import time
 from collections.abc import Callable
@@ -10,6 +11,14 @@ from typing import Any
 import polars as pl
 
 from zoo.reports.sheets import to_markdown
+
+# A child's peak memory starts at its parent's, so a small process stands in between.
+_LAUNCHER = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
+print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
 
 
 def real_data() -> Path:
@@ -30,15 +39,9 @@ def seconds(work: Callable[[], Any], repeats: int = 1) -> float:
 
 def in_child(*arguments: str | Path) -> tuple[float, float]:
     """Seconds and peak gigabytes of `python ARGUMENTS`, start-up included."""
-    silent = [(os.POSIX_SPAWN_OPEN, 1, os.devnull, os.O_WRONLY, 0)]
-    start = time.perf_counter()
-    child = os.posix_spawn(
-        sys.executable, [sys.executable, *map(str, arguments)], os.environ, file_actions=silent
-    )
-    _, status, usage = os.wait4(child, 0)
-    if status:
-        sys.exit(f"Failed: {arguments}")
-    return time.perf_counter() - start, usage.ru_maxrss / 1e6
+    command = [sys.executable, "-c", _LAUNCHER, sys.executable, *map(str, arguments)]
+    taken, kilobytes = subprocess.check_output(command).split()
+    return float(taken), int(kilobytes) / 1e6
 
 
 def show(title: str, rows: list[dict[str, Any]] | pl.DataFrame) -> None:

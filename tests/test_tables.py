@@ -26,7 +26,7 @@ SAVED_AS = {
     "title.csv": ('Export of "posts", May\n\n' + CSV).encode(),
     "empty rows.csv": (CSV.replace("\n3,", "\n,,\n\n3,") + "\n,,\n").encode(),
     "headers.csv": CSV.replace("id,text,group", " ID ,Text,GROUP ").encode(),
-    "groups.csv": CSV.replace('"",blue', '"", BLUE ').replace("null,", "null,Unknown").encode(),
+    "groups.csv": CSV.replace('"",blue', '"", BLUE. ').replace("null,", "null,Unknown").encode(),
     "packed.csv.gz": gzip.compress(CSV.encode()),
     "packed.jsonl.zst": zstandard.compress(POSTS.write_ndjson().encode()),
     "array.json": POSTS.write_json().encode(),
@@ -113,6 +113,9 @@ def test_ambiguous_dates_need_the_option():
         == times("03/04/2020", "25/04/2020")[:1]
     )
     assert times("2020-04-03 02:00", timezone="Europe/Oslo") == [april] == times("20200403")
+    with pytest.raises(ZooError, match="--time-format excel"):
+        times(43924.0)
+    assert times(43924.0, time_format="excel") == [april] == times(1585872000, time_format="%s")
     with pytest.raises(ZooError, match="row 2: cannot read the time 'soon'"):
         times("2020-04-03", "soon")
 
@@ -164,6 +167,6 @@ def test_users_supply_the_groups():
 
 
 def test_hashtags():
-    text = "#One #ONE x#no #12 #2A http://a.b/#frag &#39; #cut… 住宅#家 (#é_1)"
+    text = "#One #ONE x#no #12 #2A http://a.b/#frag &#39; #cut… 住宅#家 (#e\u0301_1)"
     found = events_of_posts(pl.DataFrame({"text": [text]}))["item"]
     assert found.to_list() == ["#one", "#2a", "#家", "#é_1"]

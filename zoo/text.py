@@ -5,6 +5,7 @@ import polars as pl
 _LINK = r"(?:(?i-u:https?://|www\.)|pic\.twitter\.com/)[!-~]+"
 _USER_NAME = r"(?-u:\B)@[A-Za-z0-9_]+(?:[.@-][A-Za-z0-9_]+)*"
 _EMOJI = r"[\p{Extended_Pictographic}\p{Emoji_Modifier}\p{Regional_Indicator}\u{FE0F}\u{20E3}]"
+_CUT = "\x01"  # stands in for an ellipsis, which normalising would turn into three full stops
 _ENTITIES = {"&amp;": "&", "&lt;": "<", "&gt;": ">", "&quot;": '"', "&#39;": "'", "\u2019": "'"}
 
 # Scripts that put no space between words, where a word can start at any character.
@@ -30,8 +31,9 @@ def words(text: pl.Expr) -> pl.Expr:
 
 def hashtags(text: pl.Expr) -> pl.Expr:
     """Each hashtag once, in lower case; not numbers (#1), nor tags that an ellipsis cuts off."""
-    unlinked = text.str.replace_all(rf"{_LINK}|&#\w+;", " ").str.to_lowercase()
-    tags = unlinked.str.extract_all(rf"(?:\B|[{UNSPACED}])#\w+\u{{2026}}?")
+    unlinked = text.str.replace_all(rf"{_LINK}|&#\w+;", " ")
+    unlinked = unlinked.str.replace_all("\u2026", _CUT).str.normalize("NFKC").str.to_lowercase()
+    tags = unlinked.str.extract_all(rf"(?:\B|[{UNSPACED}])#\w+{_CUT}?")
     tag = pl.element().str.extract(r"(#.*)")
-    whole = tag.filter(~tag.str.contains(r"^#\d+$|\u{2026}$"))
+    whole = tag.filter(~tag.str.contains(rf"^#\d+$|{_CUT}$"))
     return tags.list.eval(whole).list.unique(maintain_order=True)

@@ -24,7 +24,7 @@ SAME_ELECTION = {
     '"Candidate 1","Ann",\n"Candidate 2","Bob",\n"Candidate 3","Cy",\n"T",',
     "short.soi": NAMES + "4: 1,2\n3: 2\n2: 3, 2, 1\n",
     "rest tied.toi": NAMES + "4: 1,2\n3: 2,{1,3}\n2: 3,2,{1}\n",
-    "wide.csv": "Poll\nWeight;Rank 1;Rank 2;Rank 3\n4;Ann;Bob;\n3;; Bob;\n\n2;Cy;Bob;Ann\n",
+    "wide.csv": "Poll\nWeight;Rank 1;Rank 2;Rank 3\n4;Ann;Bob;\n3;; Bob;\n\n2;Cy;BOB.;Ann\n",
     "choices.csv": "Poll, May\n1st choice,2nd choice,3rd choice\n"
     + "Ann,Bob,\n" * 4
     + "Bob,,\n" * 3

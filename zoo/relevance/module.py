@@ -17,7 +17,7 @@ from zoo.relevance.head import UNKNOWN, Batch
 from zoo.relevance.metrics import RetrievalMetrics, probe_auc
 from zoo.relevance.scorer import Scorer
 
-_REFERENCE_POSTS = 500  # of each label, that a trainable encoder scores to set its scale
+_REFERENCE_POSTS = 256  # of each label, that a trainable encoder scores to set its scale
 _PROBED_POSTS = 4000
 _RARE_KEYWORD_BOOST = 0.3  # a keyword's posts weigh its count to the minus this
 

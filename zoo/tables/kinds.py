@@ -8,7 +8,7 @@ from zoo.errors import ZooError
 from zoo.progress import note
 from zoo.tables.layout import Layout, Source
 from zoo.tables.table import Table, scan_table
-from zoo.tables.values import parse_numbers, parse_times, stripped
+from zoo.tables.values import parse_numbers, parse_times, respelled, stripped
 from zoo.text import hashtags
 
 MAX_POST_CHARACTERS = 1_000_000
@@ -96,7 +96,8 @@ def events_of_posts(rows: pl.DataFrame) -> pl.DataFrame:
 def item_names() -> pl.Expr:
     """Hashtags that differ in letter case alone are one item. Other ids keep their case."""
     item = stripped("item")
-    return pl.when(item.str.starts_with("#")).then(item.str.to_lowercase()).otherwise(item)
+    hashtag = item.str.normalize("NFKC").str.to_lowercase()
+    return pl.when(item.str.starts_with("#")).then(hashtag).otherwise(item.str.normalize("NFC"))
 
 
 def _row_number() -> pl.Expr:
@@ -108,14 +109,7 @@ def _user() -> pl.Expr:
 
 
 def category(table: Table, column: str) -> pl.Expr:
-    """Values that differ in letter case alone are one, under their commonest spelling."""
-    counts = table.using(table.frame.group_by(spelling=stripped(column)).len()).read().drop_nulls()
-    folded = pl.col("spelling").str.to_lowercase()
-    spellings = (
-        counts.filter(~folded.is_in(_UNKNOWN))
-        .sort("len", "spelling", descending=True)
-        .with_columns(usual=pl.col("spelling").first().over(folded))
-    )
-    return stripped(column).replace_strict(
-        spellings["spelling"], spellings["usual"], default=None, return_dtype=pl.String
-    )
+    """The column in its usual spellings, and null where it says that the value is unknown."""
+    counts = table.using(table.frame.group_by(spelling=pl.col(column)).len()).read()
+    known = ~stripped("spelling").str.to_lowercase().is_in(_UNKNOWN)
+    return respelled(pl.col(column), counts.filter(known))

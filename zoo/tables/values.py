@@ -16,12 +16,28 @@ _ZONED = (
     "%a, %d %b %Y %H:%M:%S %z",  # e-mail and RSS
 )
 _PLAIN_DATES = ("%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%d %B %Y", "%B %d, %Y", "%d-%B-%Y")
+_EXCEL_1970, _EXCEL_DAYS = 25_569, (29_000, 73_000)  # the second is 1979 to 2099
 _TRUE = ("1", "true", "t", "yes", "y")
 _FALSE = ("0", "false", "f", "no", "n")
 
 
 def stripped(column: str) -> pl.Expr:
     return pl.col(column).str.strip_chars().replace("", None)
+
+
+def respelled(labels: pl.Expr, counts: pl.DataFrame) -> pl.Expr:
+    """Labels that differ only in case, spacing, Unicode form or a full stop take the commonest.
+
+    `counts` has each `spelling` and its `len`; a label that it lacks becomes null.
+    """
+    tidy = stripped("spelling").str.normalize("NFC")
+    folded = tidy.str.normalize("NFKC").str.to_lowercase().str.replace_all(r"\s+", " ")
+    known = counts.with_columns(tidy=tidy, folded=folded.str.strip_suffix(".")).drop_nulls()
+    known = known.with_columns(pl.col("len").sum().over("tidy")).sort(
+        "len", "tidy", descending=True
+    )
+    usual = known.select(pl.col("tidy").first().over("folded")).to_series()
+    return labels.replace_strict(known["spelling"], usual, default=None, return_dtype=pl.String)
 
 
 def refuse_unread(
@@ -49,7 +65,7 @@ def parse_labels(text: pl.Series, table: str, first_row: int = 0) -> pl.Series:
 
 
 def parse_numbers(text: pl.Series, table: str) -> pl.Series:
-    text = text.str.strip_chars().replace("", None)
+    text = text.str.strip_chars().replace(["", "NA", "N/A", "n/a", "NaN", "nan", "null"], None)
     # "3,5" can only be a decimal comma; "3,500" could be either, and is refused.
     numbers = text.str.replace(r"^(-?\d+),(\d{1,2}|\d{4,})$", "${1}.${2}").cast(float, strict=False)
     numbers = numbers.set(~numbers.is_finite().fill_null(True), None)
@@ -68,8 +84,18 @@ def parse_times(text: pl.Series, table: str, layout: Layout) -> pl.Series:
     text = text.str.strip_chars().replace("", None)
     zone = checked_zone(layout.get("timezone"))
     remedy = "Write ISO 8601, or give the spelling with --time-format, as in '%d/%m/%Y %H:%M'."
-    if spelled := layout.get("time_format"):
+    spelled, days = layout.get("time_format"), text.cast(float, strict=False)
+    if spelled == "excel":
+        wall = ((days - _EXCEL_1970) * 86_400).round() * 10**6
+        times = wall.cast(pl.Int64, strict=False).cast(pl.Datetime("us"))
+        return refuse_unread(text, _in_utc(times, zone), table, remedy)
+    if spelled:
         return refuse_unread(text, _first_match(text, [spelled], zone), table, remedy)
+    if days.count() and days.is_between(*_EXCEL_DAYS).all():
+        raise ZooError(
+            f"{table}: times such as {text.drop_nulls()[0]} could be a spreadsheet's days or "
+            "seconds since 1970. Say which with --time-format excel, or --time-format %s."
+        )
 
     times = _epochs(text)
     if times.null_count() == text.null_count():
@@ -114,6 +140,10 @@ def _parse(text: pl.Series, spelling: str, zone: str) -> pl.Series:
         times = text.str.to_datetime(spelling, time_unit="us", strict=False, cache=False)
     except pl.exceptions.PolarsError as error:
         raise ZooError(f"--time-format {spelling!r} is not usable: {error}") from None
+    return _in_utc(times, "UTC" if spelling == "%s" else zone)
+
+
+def _in_utc(times: pl.Series, zone: str) -> pl.Series:
     if times.dtype != _TIME:
         times = times.dt.replace_time_zone(zone, ambiguous="earliest", non_existent="null")
     return times.dt.convert_time_zone("UTC")

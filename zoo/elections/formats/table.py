@@ -12,7 +12,7 @@ from zoo.elections.ranked import RankedProfile
 from zoo.errors import ZooError
 from zoo.tables import Layout, Source, describe, scan_table
 from zoo.tables.kinds import category
-from zoo.tables.values import parse_numbers
+from zoo.tables.values import parse_numbers, respelled
 
 _RANK_COLUMN = re.compile(
     r"(?:rank|choice|pref|preference)?[ _#]*(\d+)(?:st|nd|rd|th)?[ _]*(?:rank|choice|preference)?"
@@ -34,6 +34,8 @@ def read_ballot_table(source: Source, seed: int, layout: Layout) -> BallotFile:
     is_long = {"voter", "item", "rank"} <= set(cells.columns)
     marks = _long(cells, name) if is_long else _wide(cells, name)
 
+    spellings = marks.group_by(spelling="item").len()
+    marks = marks.with_columns(respelled(pl.col("item"), spellings))
     voters = marks.group_by("voter").agg(
         pl.col("item").count(), pl.col("weight").unique(), pl.col("group").max()
     )

@@ -1,0 +1,128 @@
+"""Every command and its Python twin, on simulated input of three sizes, and on 7 million posts."""
+
+import os
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from benchmarks.common import in_child, real_data, run_parts, show
+from zoo.simulation import Platform, simulate_ratings
+
+SIZES = {"tiny": 40, "usual": 4000, "ten times": 40_000}  # users; each writes about five posts
+
+# The command, and the same in Python. Each may use what those before it wrote.
+COMMANDS = {
+    "plugins": "plugins()",
+    "audit posts.csv --keywords k.txt": "audit('posts.csv', 'k.txt')",
+    "retrieve posts.csv --keywords k.txt --out found": "retrieve('posts.csv', 'k.txt', "
+    "out='found')",
+    "retrieve posts.csv --keywords k2.txt --out again": "retrieve('posts.csv', 'k2.txt', "
+    "out='again')",
+    "audit posts.csv --keywords k.txt --suggest": "audit('posts.csv', 'k.txt', suggest=True)",
+    "sample found --out sheet.csv": "sample('found', out='sheet.csv')",
+    "estimate found filled.csv": "estimate('found', 'filled.csv')",
+    "fit --config ngram --data.posts posts.csv --data.keywords k.txt --out fit": "fit('ngram', "
+    "data={'posts': 'posts.csv', 'keywords': 'k.txt'}, out='fit')",
+    "validate --run fit": "validate(run='fit')",
+    "test --run fit": "test(run='fit')",
+    "predict --run fit --out predicted": "predict(run='fit', out='predicted')",
+    "fit --config svd --data.events ratings.csv --out svd": "fit('svd', data={'events': "
+    "'ratings.csv'}, out='svd')",
+    "elect ballots.blt": "elect('ballots.blt')",
+    "elect factors.npz": "elect('factors.npz')",
+    "trends posts.csv --users users.csv --out trends": "trends('posts.csv', users='users.csv', "
+    "out='trends')",
+    "why trends #homesnow": "why('trends', '#homesnow')",
+    "compare found again": "compare('found', 'again')",
+    "study equality_of_voice --set events=posts.csv --out study": "study('equality_of_voice', "
+    "overrides=['events=posts.csv'], out='study')",
+}
+_TWIN = """
+import time, zoo
+zoo.{name}
+start = time.perf_counter()
+zoo.{call}
+print(time.perf_counter() - start, file=open("seconds", "w"))
+"""
+
+
+def _write_inputs(size: int) -> None:
+    town, rng = Platform(size=size, pushers=0, seed=size), np.random.default_rng(size)
+    town.posts.write_csv("posts.csv")
+    town.users.write_csv("users.csv")
+    Path("k.txt").write_text("\n".join(town.keywords))
+    Path("k2.txt").write_text("school\nteacher")
+    simulate_ratings(size, 500, 10 * size, seed=size).write_csv("ratings.csv")
+    np.savez(
+        "factors.npz",
+        voters=rng.random((25 * size, 16), np.float32),
+        items=rng.random((300, 16), np.float32),
+    )
+    ballots = (f"1 {' '.join(map(str, rng.permutation(20)[:8] + 1))} 0\n" for _ in range(5 * size))
+    Path("ballots.blt").write_text(
+        "20 5\n" + "".join(ballots) + "0\n" + "".join(f'"c{n}"\n' for n in range(21))
+    )
+
+
+def table() -> None:
+    """Each interface has a feature cache of its own, which starts empty."""
+    rows = {command: {"command": command.split(" --out")[0]} for command in COMMANDS}
+    for label, size in SIZES.items():
+        with tempfile.TemporaryDirectory() as folder:
+            os.chdir(folder)
+            _write_inputs(size)
+            for command, call in COMMANDS.items():
+                os.environ["ZOO_CACHE"] = f"{folder}/python"
+                in_child("-c", _TWIN.format(name=call.partition("(")[0], call=call))
+                if out := command.partition("--out ")[2]:
+                    shutil.rmtree(out) if Path(out).is_dir() else Path(out).unlink()
+                os.environ["ZOO_CACHE"] = f"{folder}/command"
+                taken, peak = in_child("-m", "zoo", *command.split())
+                rows[command][label] = (
+                    f"{taken:.1f} / {float(Path('seconds').read_text()):.1f} / {peak:.1f}"
+                )
+                print(rows[command], file=sys.stderr)
+                if command.startswith("sample"):
+                    pl.read_csv("sheet.csv").with_columns(
+                        label=pl.col("text").str.contains("ho")
+                    ).write_csv("filled.csv")
+            os.chdir("/")
+    show("Seconds as a command / seconds in Python, after import / peak GB", list(rows.values()))
+
+
+def seven_million() -> None:
+    """Each post joins the halves of two real tweets, and has a number of its own."""
+    tweets = pl.read_parquet(real_data() / "text/congress_tweets.parquet")
+    text, half = pl.col("text"), pl.col("text").str.len_chars() // 2
+    with tempfile.TemporaryDirectory() as folder:
+        os.environ["ZOO_CACHE"] = f"{folder}/cache"
+        posts = Path(folder, "posts.parquet")
+        copies = (
+            tweets.lazy().select(
+                "group",
+                id=pl.format(f"{copy}-{{}}", "id"),
+                user=pl.format(f"{copy}-{{}}", "user"),
+                text=pl.format(
+                    f"{{}} {{}} {copy}-{{}}",
+                    text.str.head(half),
+                    text.str.tail(half).shuffle(copy),
+                    pl.row_index(),
+                ),
+            )
+            for copy in range(61)
+        )
+        pl.concat(copies).head(7_000_000).sink_parquet(posts)
+        rows = []
+        for command in (["audit"], ["retrieve", "--recipe", "ngram", "--out", f"{folder}/out"]):
+            taken, peak = in_child("-m", "zoo", *command, posts, "--keywords", "immigration_all")
+            rows.append({"command": command[0], "seconds": taken, "peak GB": peak})
+            print(rows[-1], file=sys.stderr)
+    show("7 million distinct posts", rows)
+
+
+if __name__ == "__main__":
+    run_parts(table, seven_million)

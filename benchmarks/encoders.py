@@ -1,0 +1,159 @@
+"""Scoring and fine-tuning beside Hugging Face's own tools, on real tweets."""
+
+import json
+import os
+import tempfile
+from pathlib import Path
+
+import h5py
+import numpy as np
+import polars as pl
+import torch
+import transformers
+
+import zoo
+from benchmarks.common import real_data, run_parts, seconds, show
+from zoo import registry
+from zoo.relevance.keywords import Keywords
+from zoo.text import cleaned
+
+MINILM = "sentence-transformers/all-MiniLM-L6-v2"
+
+
+def tweets(count: int, on_topic: int = 0) -> list[str]:
+    """Distinct random tweets, of which `on_topic` match the immigration keywords."""
+    texts = pl.read_parquet(real_data() / "text/congress_tweets.parquet").select(
+        cleaned(pl.col("text"))
+    )
+    texts = texts["text"].unique(maintain_order=True).sample(fraction=1, shuffle=True, seed=0)
+    matches = texts[Keywords.read("immigration_all").find(texts)["at"].unique().sort()]
+    chosen = pl.concat([matches.head(on_topic), texts.filter(~texts.is_in(matches.implode()))])
+    return chosen.head(count).sample(fraction=1, shuffle=True, seed=0).to_list()
+
+
+def scoring() -> None:
+    from sentence_transformers import SentenceTransformer
+
+    os.environ["ZOO_CACHE_GB"] = "0"
+    texts, rows, top = tweets(4000, on_topic=300), [], {}
+    pipeline = transformers.pipeline("feature-extraction", MINILM)
+    sentences = SentenceTransformer(MINILM)
+    peers = {
+        "pipeline": seconds(
+            lambda: pipeline(texts, batch_size=32, truncation=True, return_tensors=True)
+        ),
+        "encode": seconds(lambda: sentences.encode(texts)),
+    }
+    with tempfile.TemporaryDirectory() as out:
+        zoo.retrieve(
+            pl.DataFrame({"text": texts}),
+            "immigration_all",
+            encoder="minilm:precision=float32",
+            out=out,
+        )
+        from zoo.relevance.saved import load_scorer
+
+        scorer = load_scorer(out)
+    for precision in ("float32", "bfloat16", "int8"):
+        scorer.encoder = registry.create("encoders", f"minilm:precision={precision}")
+        vars(scorer).pop("_cache", None)
+        with torch.no_grad():
+            scorer(texts[:64])
+            taken = seconds(lambda into=precision: top.update({into: scorer(texts)}))
+        n = int((top["float32"] >= 0.5).sum())
+        kept = np.intersect1d(top["float32"].topk(n).indices, top[precision].topk(n).indices)
+        row = {"precision": scorer.encoder.precision, "posts a second": len(texts) / taken}
+        row |= {f"times {name}": theirs / taken for name, theirs in peers.items()}
+        error = float((top[precision] - top["float32"]).abs().max())
+        rows.append(row | {"top N kept": len(kept) / n, "largest change of score": error})
+    show("Scoring with MiniLM, cache off", rows)
+
+
+def fine_tuning() -> None:
+    """One epoch over the same examples; ours includes reading, matching and saving."""
+    rows = []
+    for model, count in ((MINILM, 1000), ("google-bert/bert-base-uncased", 300)):
+        texts = tweets(count, on_topic=count // 2)
+        matched = set(Keywords.read("immigration_all").find(pl.Series(texts))["at"])
+        with tempfile.TemporaryDirectory() as out:
+
+            def ours(model: str = model, texts: list[str] = texts, out: str = out) -> None:
+                data = {"posts": pl.DataFrame({"text": texts}), "keywords": "immigration_all"}
+                encoder = {"name": "bert", "model": model, "trainable": True, "pooling": "pooler"}
+                changes = {"model": {"encoder": encoder}, "trainer": {"max_epochs": 1}}
+                zoo.fit(
+                    "bert", changes, data=data | {"val_share": 0, "test_share": 0}, out=f"{out}/a"
+                )
+
+            def theirs(
+                model: str = model, texts: list[str] = texts, out: str = out, matched: set = matched
+            ) -> None:
+                tokenizer = transformers.AutoTokenizer.from_pretrained(model)
+                examples = [
+                    dict(tokenizer(text, truncation=True, max_length=128), label=int(at in matched))
+                    for at, text in enumerate(texts)
+                ]
+                classifier = transformers.AutoModelForSequenceClassification.from_pretrained(model)
+                settings = transformers.TrainingArguments(
+                    f"{out}/b", num_train_epochs=1, disable_tqdm=True
+                )
+                transformers.Trainer(
+                    classifier, settings, train_dataset=examples, processing_class=tokenizer
+                ).train()
+
+            zoo.fit  # noqa: B018 - neither side's imports are timed
+            times = seconds(ours), seconds(theirs)
+        rows.append(
+            {"model": model, "seconds": times[0], "Trainer": times[1], "ratio": times[1] / times[0]}
+        )
+    show("Fine-tuning, beside the Trainer's defaults", rows)
+
+
+def elmo() -> None:
+    """At the size of the original model, with random weights."""
+    filters = [[1, 32], [2, 32], [3, 64], [4, 128], [5, 256], [6, 512], [7, 1024]]
+    shapes = {"char_embed": (261, 16), "CNN_proj/W_proj": (2048, 512), "CNN_proj/b_proj": (512,)}
+    for k, (width, count) in enumerate(filters):
+        shapes |= {f"CNN/W_cnn_{k}": (1, width, 16, count), f"CNN/b_cnn_{k}": (count,)}
+    for k in range(2):
+        for gate in ("carry", "transform"):
+            shapes |= {f"CNN_high_{k}/W_{gate}": (2048, 2048), f"CNN_high_{k}/b_{gate}": (2048,)}
+        for direction in range(2):
+            cell = f"RNN_{direction}/RNN/MultiRNNCell/Cell{k}/LSTMCell"
+            shapes |= {
+                f"{cell}/W_0": (1024, 16384),
+                f"{cell}/B": (16384,),
+                f"{cell}/W_P_0": (4096, 512),
+            }
+    options = {
+        "lstm": {
+            "cell_clip": 3,
+            "proj_clip": 3,
+            "use_skip_connections": True,
+            "n_layers": 2,
+            "projection_dim": 512,
+        },
+        "char_cnn": {
+            "filters": filters,
+            "n_highway": 2,
+            "max_characters_per_token": 50,
+            "activation": "relu",
+        },
+    }
+    with tempfile.TemporaryDirectory() as folder, torch.no_grad():
+        Path(folder, "options.json").write_text(json.dumps(options))
+        with h5py.File(f"{folder}/weights.hdf5", "w") as file:
+            for name, shape in shapes.items():
+                file[name] = 0.02 * torch.randn(shape).numpy()
+        encoder, texts = (
+            registry.create("encoders", f"elmo:weights={folder}/weights.hdf5").eval(),
+            tweets(256),
+        )
+        show(
+            "ELMo, original size",
+            [{"posts a second": len(texts) / seconds(lambda: encoder(texts))}],
+        )
+
+
+if __name__ == "__main__":
+    run_parts(scoring, fine_tuning, elmo)
