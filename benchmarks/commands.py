@@ -12,7 +12,7 @@ import polars as pl
 from benchmarks.common import in_child, real_data, run_parts, show
 from zoo.simulation import Platform, simulate_ratings
 
-SIZES = {"tiny": 40, "usual": 4000, "ten times": 40_000}  # users; each writes about five posts
+SIZES = {"tiny": 40, "usual": 2000, "ten times": 20_000}  # users; each writes about five posts
 
 # The command, and the same in Python. Each may use what those before it wrote.
 COMMANDS = {

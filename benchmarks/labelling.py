@@ -1,4 +1,4 @@
-"""How often the intervals of zoo estimate hold the truth, with gold labels standing in for people."""
+"""How often the intervals of zoo estimate hold the truth. Gold labels stand in for people."""
 
 import tempfile
 

@@ -73,6 +73,20 @@ def test_until_closes_a_cycle_and_later_events_in_it_are_late():
     assert (later.metrics["events_late"], winners(later)) == (3, [["x"]])
 
 
+def test_a_live_run_takes_empty_updates_and_new_users_but_no_stray_future(tmp_path):
+    zoo.trends(log(("ab", "x", 1)), out=tmp_path / "run")
+    (tmp_path / "none.csv").write_text("user,item,time\n")
+    users = pl.DataFrame({"user": ["c"]})
+    closed = zoo.trends(
+        tmp_path / "none.csv", resume=tmp_path / "run", until="2024-03-05", users=users
+    )
+    assert closed.cycles.select("provisional", "abstentions").rows() == [(False, 1)]
+    with pytest.raises(zoo.ZooError, match="over a year ahead"):
+        closed.update(log(("a", "x", 24 * 365 * 200)))
+    with pytest.raises(zoo.ZooError, match="Leave out --k"):
+        zoo.trends(tmp_path / "none.csv", resume=tmp_path / "run", k=3)
+
+
 def test_cycles_follow_the_wall_clock_across_summer_time():
     events = log(("ab", "x", 5 * 24 + 12), ("ab", "x", 6 * 24 + 12), ("ab", "x", 7 * 24 + 4.5))
     starts = zoo.trends(events, timezone="America/New_York").cycles["cycle"]

@@ -1,5 +1,6 @@
 """The three kinds of table: posts, users and events."""
 
+from datetime import UTC, datetime, timedelta
 from typing import Any, cast
 
 import polars as pl
@@ -8,11 +9,12 @@ from zoo.errors import ZooError
 from zoo.progress import note
 from zoo.tables.layout import Layout, Source
 from zoo.tables.table import Table, scan_table
-from zoo.tables.values import parse_numbers, parse_times, respelled, stripped
+from zoo.tables.values import parse_numbers, parse_times, refuse_unread, respelled, stripped
 from zoo.text import hashtags
 
 MAX_POST_CHARACTERS = 1_000_000
 _UNKNOWN = ("unknown", "na", "n/a", "nan", "null", "?", "-")
+_EARLIEST, _FARTHEST_AHEAD = datetime(1000, 1, 1, tzinfo=UTC), timedelta(days=366)
 _NOBODY = ("[deleted]", "[removed]")
 
 
@@ -63,23 +65,36 @@ def read_users(source: Source, layout: Layout | None = None) -> pl.DataFrame:
     return users
 
 
-def read_events(source: Source, layout: Layout | None = None) -> pl.DataFrame:
+def read_events(
+    source: Source, layout: Layout | None = None, *, may_be_empty: bool = False
+) -> pl.DataFrame:
     """A log's rows as they stand: `user`, `time`, `item` or `text`, and `value` and `id` if any."""
     layout = layout or {}
-    table = scan_table(source, ["user", "time"], ["item", "value", "text", "id"], layout)
+    table = scan_table(
+        source, ["user", "time"], ["item", "value", "text", "id"], layout, may_be_empty=may_be_empty
+    )
     if not {"item", "text"} & set(table.columns):
         raise ZooError(
             f"{table.name} has no column 'item', and no 'text' to take hashtags from. "
             "Name one with --item or --text."
         )
     rows = table.read()
-    rows = rows.with_columns(_user(), parse_times(rows["time"], table.name, layout))
+    times = parse_times(rows["time"], table.name, layout)
+    # One stray event far ahead would close every cycle, and make all that follows it late.
+    absurd = ~times.is_between(_EARLIEST, datetime.now(UTC) + _FARTHEST_AHEAD).fill_null(True)
+    refuse_unread(
+        rows["time"],
+        times.set(absurd, None),
+        table.name,
+        "It is over a year ahead, or before the year 1000. Mend it.",
+    )
+    rows = rows.with_columns(_user(), times)
     if "value" in rows.columns:
         rows = rows.with_columns(parse_numbers(rows["value"], table.name))
     if "item" in rows.columns:
         rows = rows.with_columns(item_names())
     whole = rows.drop_nulls([name for name in ("user", "time", "item") if name in rows.columns])
-    if whole.is_empty():
+    if whole.is_empty() and not may_be_empty:
         raise ZooError(f"{table.name} has no row with a user, a time and an item. Fill them in.")
     if len(whole) < len(rows):
         note(f"{table.name}: left out {len(rows) - len(whole):,} rows without user, time or item.")

@@ -42,6 +42,7 @@ def scan_table(
     layout: Layout | None = None,
     *,
     keep_others: bool = False,
+    may_be_empty: bool = False,
 ) -> Table:
     """Find each role's column and name it after the role. Every value comes back as text."""
     options: Mapping[str, Any] = layout or {}
@@ -60,7 +61,7 @@ def scan_table(
                 frame = from_memory(part)
             parts.append(_select(frame, wanted, needed, keep_others, describe(part)))
     table = Table(describe(source), pl.concat(parts, how="diagonal"), encoding)
-    if table.columns and table.using(table.frame.head(1)).read().is_empty():
+    if not may_be_empty and table.columns and table.using(table.frame.head(1)).read().is_empty():
         raise ZooError(f"{table.name} has a header but no rows. Add data, or check the path.")
     return table
 

@@ -60,7 +60,14 @@ class ReturningOfficer:
             for spec in settings.rules
         }
         self.model: PreferenceModel = registry.create("preferences", settings.model)
-        self._demographics = Demographics(users)
+
+    @property
+    def users(self) -> pl.DataFrame | None:
+        return self._users
+
+    @users.setter
+    def users(self, users: pl.DataFrame | None) -> None:
+        self._users, self._demographics = users, Demographics(users)
 
     def hold(
         self,

@@ -15,7 +15,7 @@ from zoo.parallel import spans
 from zoo.progress import note, progress
 from zoo.reports.sheets import to_csv, with_iso_cycle
 from zoo.reports.trends import trends_report
-from zoo.runs import CONFIG, read_yaml
+from zoo.runs import CONFIG, plain, read_yaml
 from zoo.simulation import Platform
 from zoo.tables import Layout, Source, describe, read_events, read_users, scan_table
 from zoo.tables.kinds import item_names
@@ -28,6 +28,7 @@ from zoo.trending.stream import TrendStream
 from zoo.trending.topic import with_topic
 from zoo.workflows.common import (
     PathLike,
+    Recorder,
     Result,
     Wandb,
     fingerprint,
@@ -57,7 +58,8 @@ class TrendsResult(Result):
         """Elect the cycles that these events close, and update the folder if there is one."""
         if self.folder:
             return trends(events, resume=self.folder, until=until, wandb=wandb)
-        return _advance(self._stream, events, self._config, until, None, False, wandb)
+        with recording(None, False, wandb) as recorder:
+            return _advance(recorder, self._stream, events, self._config, until)
 
 
 def trends(
@@ -76,114 +78,106 @@ def trends(
 ) -> TrendsResult:
     """Elect a top K for each cycle. `options` are the fields of `TrendSettings` and of `Layout`.
 
-    With `resume`, the folder's own settings hold, and only the layout may differ.
+    With `resume`, the folder's own settings hold. Its tables stay too, unless they are given anew.
     """
     for unknown in options.keys() - {*_SETTINGS, *Layout.__annotations__}:
         raise ZooError(f"There is no option {unknown!r}. {choices_hint(unknown, _SETTINGS)}")
-    layout = cast(Layout, {k: v for k, v in options.items() if k in Layout.__annotations__ and v})
     chosen = {key: value for key, value in options.items() if key in _SETTINGS}
-    if resume is not None:
-        stream, config = saved.load_stream(Path(resume)), read_yaml(Path(resume) / CONFIG)
-        given = {"out": out, "users": users, "topic": topic, "platform": platform, "truth": truth}
-        fixed = chosen | {key: located(value) for key, value in given.items() if value is not None}
-        for name in [name for name, value in fixed.items() if value != config.get(name)]:
-            raise ZooError(f"--resume keeps the settings of {resume}. Leave out --{name}.")
-        return _advance(
-            stream, events, {**config, **layout}, until, resume, True, wandb, resumed=True
-        )
+    tables = {"users": users, "platform": platform, "truth": truth}
+    given = {name: located(source) for name, source in tables.items() if source is not None}
+    given |= {key: value for key, value in options.items() if key in Layout.__annotations__}
+    if "model" in chosen or not resume:
+        model = chosen.get("model", TrendSettings.model)
+        chosen["model"] = registry.resolve("preferences", model).as_spec()
 
-    settings = TrendSettings(**chosen)
-    sources = {
-        "events": events,
-        "users": users,
-        "topic": topic,
-        "platform": platform,
-        "truth": truth,
-    }
-    config = {name: located(source) for name, source in sources.items()} | asdict(settings)
-    config |= {"model": registry.resolve("preferences", settings.model).as_spec(), **layout}
-    config = run_config("trends", config, events, users)
-    if is_simulated(events):
-        town = Platform()
-        users = town.users if users is None else users
-        truth = town.true_rankings() if truth is None else truth
-    officer = ReturningOfficer(
-        replace(settings, model=config["model"]),
-        None if users is None else read_users(users, layout),
-        None if platform is None else _read_platform(platform, layout),
-        None if truth is None else _read_truth(truth),
-    )
-    return _advance(TrendStream(officer), events, config, until, out, overwrite, wandb)
+    with recording(resume or out, overwrite or bool(resume), wandb) as recorder:
+        if resume:
+            stream, config = saved.load_stream(Path(resume)), read_yaml(Path(resume) / CONFIG)
+            for name, value in (chosen | {"out": out, "topic": located(topic)}).items():
+                if value is not None and plain(value) != config.get(name):
+                    raise ZooError(f"--resume keeps the settings of {resume}. Leave out --{name}.")
+            config |= given
+        else:
+            settings = TrendSettings(**chosen)
+            stream = TrendStream(ReturningOfficer(settings))
+            config = {
+                "events": located(events),
+                "topic": located(topic),
+                "until": until and str(until),
+            }
+            config = run_config("trends", config | asdict(settings) | given, events, users)
+        if is_simulated(events):
+            users = Platform().users if users is None else users
+            truth = Platform().true_rankings() if truth is None else truth
+        officer, layout = stream.officer, _layout(config)
+        if users is not None:
+            officer.users = read_users(users, layout)
+        if platform is not None:
+            officer.platform = _read_platform(platform, layout)
+        if truth is not None:
+            officer.truth = _read_truth(truth)
+        return _advance(recorder, stream, events, config, until)
+
+
+def _layout(config: dict[str, Any]) -> Layout:
+    return cast(Layout, {key: config[key] for key in Layout.__annotations__ if config.get(key)})
 
 
 def _advance(
+    recorder: Recorder,
     stream: TrendStream,
     events: Source,
     config: dict[str, Any],
     until: str | datetime | None,
-    out: PathLike | None,
-    overwrite: bool,
-    wandb: Wandb,
-    resumed: bool = False,
 ) -> TrendsResult:
-    layout = cast(Layout, {key: config[key] for key in Layout.__annotations__ if config.get(key)})
-    end = (
-        None
-        if until is None
-        else parse_times(
-            pl.Series("time", [str(until)]), "--until", {"timezone": layout.get("timezone", "UTC")}
-        )[0]
+    layout, resumed = _layout(config), stream.open_events is not None
+    end = None if until is None else _times(pl.Series("time", [str(until)]), "--until", layout)[0]
+    rows = read_events(
+        Platform().posts if is_simulated(events) else events, layout, may_be_empty=resumed
     )
-    with recording(out, overwrite, wandb) as recorder:
-        rows = read_events(Platform().posts if is_simulated(events) else events, layout)
-        first = stream.open_events is None
-        if (
-            first
-            and "item" not in rows.columns
-            and not rows.select(hashtags(pl.col("text")).list.len().sum()).item()
-        ):
+    if not resumed and "item" not in rows.columns:
+        tags = rows.select(hashtags(pl.col("text")).list.len().sum()).item()
+        if not tags:
             raise ZooError(
                 f"{describe(events)} has no hashtags. Name a column of items with --item."
             )
-        if config.get("topic"):
-            rows = with_topic(rows, lambda texts: _selected(config["topic"], texts))
-        intake = stream.update(rows, end)
-        if intake.late or intake.repeated:
-            note(
-                f"Left out {intake.late:,} events from closed cycles and "
-                f"{intake.repeated:,} given before."
-            )
-        if resumed:
-            provenance = config["provenance"]
-            config = config | {
-                "provenance": provenance
-                | {"data": fingerprint([provenance["data"], fingerprint(events)])}
-            }
-        recorder.begin(config, resumed=resumed)
-
-        ledger = stream.ledger
-        metrics = ledger.metrics() | {
-            "events_late": intake.late,
-            "events_repeated": intake.repeated,
-        }
-        result = TrendsResult(
-            winners=ledger.winners,
-            cycles=ledger.cycles,
-            latest=_latest(stream),
-            report=replace(trends_report(stream, metrics), simulated=is_simulated(events)),
-            metrics=metrics,
-            folder=recorder.folder,
-            _stream=stream,
-            _config=config,
+    if config["topic"]:
+        rows = with_topic(rows, lambda texts: _selected(config["topic"], texts))
+    intake = stream.update(rows, end)
+    if intake.late or intake.repeated:
+        note(
+            f"Left out {intake.late:,} late events and {intake.repeated:,} that were given before."
         )
-        if run := recorder.run:
-            run.write("winners.csv", to_csv(ledger.winners.select("cycle", "rule", "rank", "item")))
-            run.write("reasons.csv", to_csv(ledger.winners))
-            run.write("cycles.csv", to_csv(ledger.cycles))
-            run.write_json("latest.json", result.latest)
-            saved.save_stream(stream, run.stage / saved.FILE)
-        recorder.finish(result)
+    if resumed:
+        data = fingerprint([config["provenance"]["data"], fingerprint(events)])
+        config = config | {"provenance": config["provenance"] | {"data": data}}
+    recorder.begin(config, resumed=resumed)
+
+    ledger = stream.ledger
+    metrics = ledger.metrics() | {"events_late": intake.late, "events_repeated": intake.repeated}
+    result = TrendsResult(
+        winners=ledger.winners,
+        cycles=ledger.cycles,
+        latest=_latest(stream),
+        report=replace(trends_report(stream, metrics), simulated=is_simulated(events)),
+        metrics=metrics,
+        folder=recorder.folder,
+        _stream=stream,
+        _config=config,
+    )
+    if run := recorder.run:
+        run.write("winners.csv", to_csv(ledger.winners.select("cycle", "rule", "rank", "item")))
+        run.write("reasons.csv", to_csv(ledger.winners))
+        run.write("cycles.csv", to_csv(ledger.cycles))
+        run.write_json("latest.json", result.latest)
+        saved.save_stream(stream, run.stage / saved.FILE)
+    recorder.finish(result)
     return result
+
+
+def _times(text: pl.Series, place: str, layout: Layout) -> pl.Series:
+    """In the log's time zone, but not in its spelling."""
+    return parse_times(text, place, {"timezone": layout.get("timezone", "UTC")})
 
 
 def _latest(stream: TrendStream) -> dict[str, Any]:
@@ -220,8 +214,7 @@ def _selected(run: str, texts: Sequence[str]) -> np.ndarray:
 def _read_platform(source: Source, layout: Layout) -> pl.DataFrame:
     table = scan_table(source, ["time", "item"])
     rows = table.read()
-    zone: Layout = {"timezone": layout.get("timezone", "UTC")}
-    return rows.with_columns(parse_times(rows["time"], table.name, zone), item_names()).drop_nulls()
+    return rows.with_columns(_times(rows["time"], table.name, layout), item_names()).drop_nulls()
 
 
 def _read_truth(source: Source) -> pl.DataFrame:

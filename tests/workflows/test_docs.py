@@ -1,0 +1,73 @@
+"""The manual's examples run as printed, and its table of plugins comes from the registry."""
+
+import re
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import polars as pl
+
+import zoo
+from zoo.cli.main import main
+from zoo.reports.sheets import to_markdown
+
+ROOT = Path(__file__).parents[2]
+
+
+def plugin_table():
+    rows = [
+        {"Kind": kind[:-1], "Name": row["name"], "Is": row["summary"].replace("`", "")}
+        for kind, found in zoo.plugins(load=True).found.items()
+        for row in found
+        if row["package"].startswith("fairzoo ")
+    ]
+    return to_markdown(pl.DataFrame(rows))
+
+
+def examples(page):
+    return re.findall(r"```(sh|python)\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+
+
+def test_the_table_of_plugins_is_current():
+    assert plugin_table() in (ROOT / "docs/plugins.md").read_text()
+
+
+def test_links_lead_somewhere():
+    for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
+        for target, anchor in re.findall(r"\]\(([\w./]+)(?:#([\w-]+))?\)", page.read_text()):
+            assert (page.parent / target).exists(), (page, target)
+            heading = rf"(?im)^#+ {anchor.replace('-', ' ')}$"
+            assert not anchor or re.search(heading, (page.parent / target).read_text())
+
+
+def test_the_readme(cli, files):
+    for file in files.iterdir():
+        Path(file.name).symlink_to(file)
+    ran = 0
+    for language, code in examples("README.md"):
+        if language == "python":
+            exec(code, {})
+        for line in re.findall(r"(?m)^zoo (.*)", code):
+            assert main(shlex.split(line, comments=True)) == 0, line
+            ran += 1
+    assert ran >= 3
+
+
+def test_the_plugin_tutorial(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PYTHONPATH", f"{tmp_path}/zoo-top-three:{tmp_path}/site")
+    elsewhere = ["--quiet", "--no-deps", "--no-build-isolation", "--target=site"]
+    for language, code in examples("docs/plugins.md"):
+        if language == "python":
+            Path("zoo-top-three/zoo_top_three.py").write_text(code)
+            continue
+        for words in map(shlex.split, code.splitlines()):
+            subprocess.run(
+                [sys.executable, "-m", *words, *elsewhere * (words[0] == "pip")], check=True
+            )
+    assert pl.read_csv("runs/mine/winners.csv")["rule"].n_unique() == 3
+
+
+if __name__ == "__main__":
+    print(plugin_table())
