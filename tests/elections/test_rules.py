@@ -9,7 +9,7 @@ from tests.elections import reference
 from tests.elections.reference import SPECS, count, random_election, sheet
 from zoo.elections import RankedProfile, Rule, axioms
 from zoo.elections.election import hold_election
-from zoo.elections.metrics import Groups, measure
+from zoo.elections.metrics import Groups, flat_metrics, measure
 from zoo.errors import ZooError
 
 
@@ -205,6 +205,7 @@ def test_metrics_equal_their_definitions():
         assert found.anti_plurality == pytest.approx(np.average(disliked, weights=among))
         assert found.rank_deciles[1] == pytest.approx(np.average(second_tenth, weights=among))
         assert sum(found.rank_deciles) == pytest.approx(1)
+        assert [v for k, v in flat_metrics(found).items() if "decile" in k] == found.rank_deciles
 
 
 def test_a_rule_that_breaks_the_contract_is_caught():

@@ -69,7 +69,10 @@ class Election:
             reached = tally >= count.quota - 1e-6
             verb = "reaching" if reached else "no rival being left, short of"
             reason += f", {verb} the quota of {_amount(count.quota)}"
-        return reason + (". The round had a tie." if count.rounds[number - 1].tie else ".")
+        round_ = count.rounds[number - 1]
+        # Where one round elects many, its tie is for the last seat.
+        tied = round_.tie and (len(round_.elected) < 2 or tally == final[round_.elected[-1]])
+        return reason + (", after a tie." if tied else ".")
 
 
 def hold_election(

@@ -113,6 +113,6 @@ def flat_metrics(served: Representation) -> dict[str, float]:
     for name, group in served.by_group.items():
         flat[f"satisfaction/{name}"] = group.satisfaction
         flat[f"anti_plurality/{name}"] = group.anti_plurality
-    *deciles, flat["rank_decile/unranked"] = served.rank_deciles
-    flat |= {f"rank_decile/{number}": share for number, share in enumerate(deciles, 1)}
+    deciles = zip([*range(1, _DECILES + 1), "unranked"], served.rank_deciles)
+    flat |= {f"rank_decile/{number}": share for number, share in deciles}
     return flat | {f"choice/{number}": share for number, share in enumerate(served.top_ranks, 1)}

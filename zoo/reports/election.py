@@ -12,6 +12,7 @@ from zoo.reports.report import Report, Section
 
 _FULL_TALLIES = 100  # with more candidates, a round lists only the tallies that changed
 _PLOTTED = 10
+_LONG_COUNT = 60  # rounds
 
 
 def rounds_of(election: Election) -> Iterator[dict[str, Any]]:
@@ -58,12 +59,20 @@ def count_section(election: Election, title: str = "The count") -> Section:
         """Only the winners and the last to fall, which keeps 1,000 candidates legible."""
         fallen = [item for round_ in count.rounds for item in round_.eliminated][-2:]
         items = election.winners[:_PLOTTED] + fallen
-        names = [f"{item + 1}. {election.names[item]}" for item in items]
+        names = [election.names[item] for item in items]
+        if len(set(names)) < len(names):
+            names = [f"{item + 1}. {name}" for item, name in zip(items, names)]
         if fallen or any(round_.surplus_of is not None for round_ in count.rounds):
             paths = np.array([tallies[items] for _, tallies in election.sheet()]).T
             steps = range(1, len(count.rounds) + 1)
             plots.lines(steps, dict(zip(names, paths)), "round", count.unit, count.quota)(axes)
             axes.figure.set_figheight(4.6)
+            if len(steps) > _LONG_COUNT:  # all is decided near the end, so stretch that
+                for line in axes.lines[: len(items)]:
+                    line.set(xdata=steps[::-1], markevery=0.1)
+                axes.set(xscale="log", xlim=(len(steps), 1), xlabel="rounds to go")
+                axes.xaxis.set_major_formatter("{x:.0f}")
+                axes.xaxis.set_minor_formatter("")
         else:
             decisions = election.decisions()
             plots.dots(names, {"when elected": [decisions[item][1] for item in items]}, count.unit)(

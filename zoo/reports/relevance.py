@@ -67,7 +67,7 @@ def retrieval_report(
         measures_section(metrics),
         Section(
             "Posts at the top",
-            "The highest scores. These should be plainly on the topic.",
+            "Each group's highest scores. These should be plainly on the topic.",
             top,
             private=True,
         ),

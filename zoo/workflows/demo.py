@@ -38,10 +38,11 @@ def demo(out: PathLike = "runs/demo", *, overwrite: bool = False, wandb: Wandb =
         metrics = found.metrics | elected.metrics
         pushed_in = elected.winners.filter(item=DISLIKED)["rule"].unique(maintain_order=True)
         finding = (
-            f"Keywords that lean to one side find {metrics['precision/keywords_at_n']:.0%} of a "
-            f"town's posts on {FOCUS}; the classifier finds {metrics['precision/at_n']:.0%}. "
-            f"{Platform.pushers} accounts push {DISLIKED}, which everyone else ranks last: it is "
-            f"elected under {', '.join(pushed_in) or 'no rule'}."
+            f"Ranked by one side's keywords, {metrics['precision/keywords_at_n']:.0%} of the top "
+            f"posts are about {FOCUS}; ranked by the classifier, {metrics['precision/at_n']:.0%}. "
+            f"Everyone dislikes {DISLIKED} but the {Platform.pushers} accounts that push it, "
+            "and it is elected under "
+            f"{', '.join(pushed_in) or 'no rule'}{' alone' * (len(pushed_in) == 1)}."
         )
         lean, *retrieved = found.report.sections
         retrieved = [

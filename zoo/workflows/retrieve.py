@@ -221,7 +221,10 @@ def _report(corpus: Corpus, ranking: Ranking, order: np.ndarray, metrics: dict[s
     ).filter(pl.col("posts") > 0)
 
     cut = int(ranking.selected.sum())
-    top, edge = order[: 50 * _SHOWN_POSTS], order[max(cut - _SHOWN_POSTS // 2, 0) :][:_SHOWN_POSTS]
+    top, edge = (
+        order[: np.clip(cut, _SHOWN_POSTS, 2000)],
+        order[max(cut - _SHOWN_POSTS // 2, 0) :][:_SHOWN_POSTS],
+    )
     rows = pl.Series(ranking.row[np.concatenate([top, edge])]).implode()
     wanted = corpus.posts.frame.filter(pl.col("row").is_in(rows))
     texts = corpus.posts.using(
@@ -234,7 +237,9 @@ def _report(corpus: Corpus, ranking: Ranking, order: np.ndarray, metrics: dict[s
         )
         return picked.join(texts, on="row", maintain_order="left").drop("row")
 
-    best = posts_at(top).unique("post", keep="first", maintain_order=True).head(_SHOWN_POSTS)
+    best = posts_at(top).unique("post", keep="first", maintain_order=True)
+    turn = pl.int_range(pl.len()).over("group")  # each group's best, in turn
+    best = best.sort(turn, maintain_order=True).head(_SHOWN_POSTS).sort("score", descending=True)
     report = retrieval_report(metrics, by_group, best.drop("selected"), posts_at(edge))
     if corpus.keywords and len(corpus.groups) > 1 and ranking.matched.any():
         (lean,) = audit_report(audit_keywords(corpus.posts, corpus.keywords)).sections
