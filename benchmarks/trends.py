@@ -21,7 +21,7 @@ from zoo.simulation.platform import START
 from zoo.simulation.wording import DISLIKED
 from zoo.trending import Activity
 from zoo.trending.ledger import Ledger
-from zoo.trending.officer import keyed
+from zoo.trending.preferences import keyed
 
 STRICT = "neighbours:strict=true"
 FOUR_METHODS = ("weighted", "plurality", "plurality:among=all", "stv")

@@ -11,7 +11,7 @@ from zoo.hashing import text_keys
 from zoo.simulation import Platform, simulate_ratings
 from zoo.simulation.wording import DISLIKED
 from zoo.trending import Activity
-from zoo.trending.officer import keyed
+from zoo.trending.preferences import keyed
 from zoo.trending.ratings import as_ratings
 
 NOW = datetime(2024, 3, 5, tzinfo=UTC)

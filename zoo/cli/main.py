@@ -10,6 +10,8 @@ import zoo
 from zoo.cli.parser import LIGHTNING_COMMANDS, build_parser
 from zoo.errors import ZooError, printable
 
+_RANKS = ("RANK", "LOCAL_RANK", "NODE_RANK", "SLURM_PROCID")  # only the first process prints
+
 
 def main(arguments: Sequence[str] | None = None) -> int:
     parser = build_parser()
@@ -30,10 +32,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         # Whatever a library or plugin prints must not end up inside the JSON.
         with redirect_stdout(sys.stderr if as_json else sys.stdout), _process_group(command):
             result = _call(command, options)
-        if not any(
-            os.environ.get(name, "0") != "0"
-            for name in ("RANK", "LOCAL_RANK", "NODE_RANK", "SLURM_PROCID")
-        ):
+        if all(os.environ.get(name, "0") == "0" for name in _RANKS):
             _print(result, as_json)
     except BrokenPipeError:  # as under `| head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -8,7 +8,7 @@ from zoo.hashing import Keys
 from zoo.trending.contest import Contest
 from zoo.trending.demographics import Demographics
 from zoo.trending.ledger import BIASED
-from zoo.trending.preferences import places
+from zoo.trending.preferences import keyed, places
 
 _MOST_JUDGES = 200
 _PANEL = 500  # voters whose ballots show where biased items rank
@@ -36,12 +36,12 @@ def evaluate(
     return found
 
 
-def kendall_tau(contest: Contest, truth: pl.DataFrame) -> float | None:
+def kendall_tau(contest: Contest, truth: pl.DataFrame) -> dict[str, float]:
     """The mean tau-b between inferred ballots and true rankings (`user`, `item`, `rank`)."""
     from scipy.stats import kendalltau  # slow to import
 
-    rows = places(truth["user"], contest.voters)
-    items = places(truth["item"], contest.candidates["item"].to_numpy())
+    rows = places(keyed(truth["user"]), contest.voters)
+    items = places(keyed(truth["item"]), contest.candidates["item"].to_numpy())
     judged = truth.with_columns(row=rows, at=items).filter(pl.col("row") >= 0, pl.col("at") >= 0)
     judges = np.unique(judged["row"])[:_MOST_JUDGES]
     ballots = contest.profile.top(contest.profile.candidates, judges)
@@ -53,7 +53,7 @@ def kendall_tau(contest: Contest, truth: pl.DataFrame) -> float | None:
         inferred = place[ranked["at"]]
         if ranked["rank"].n_unique() > 1 and np.ptp(inferred):
             taus.append(kendalltau(inferred, ranked["rank"]).statistic)
-    return float(np.mean(taus)) if taus else None
+    return {"kendall_tau": float(np.mean(taus))} if taus else {}
 
 
 def coverage(hidden: pl.DataFrame, winners: Keys, groups: Groups | None) -> dict[str, float]:

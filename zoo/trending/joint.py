@@ -1,6 +1,5 @@
 """Both halves in one LightningModule: every validation retrieves the topic and elects from it."""
 
-from functools import cached_property
 from typing import Any
 
 import polars as pl
@@ -36,8 +35,9 @@ class JointModule(RelevanceModule):
         self.stream: TrendStream | None = None  # of the latest validation
 
     def setup(self, stage: str) -> None:
-        if stage != "predict":
-            self._officer, self._events  # noqa: B018 - a mistake in them must not wait for training
+        if stage != "predict":  # before training, so that a mistake in the log shows at once
+            self._events = read_events(self.data.posts, self.data.layout)
+            self._officer = ReturningOfficer(self.settings, self._users())
         super().setup(stage)
 
     def evaluation(self) -> dict[str, float]:
@@ -49,15 +49,10 @@ class JointModule(RelevanceModule):
         self.stream.update(with_topic(self._events, selected))
         return super().evaluation() | self.stream.ledger.metrics()
 
-    @cached_property
-    def _events(self) -> pl.DataFrame:
-        return read_events(self.data.posts, self.data.layout)
-
-    @cached_property
-    def _officer(self) -> ReturningOfficer:
-        users = self.data.users
-        if users is None:  # the posts say which group each author is in
-            posts = self.data.corpus.posts
-            self._events  # noqa: B018 - names a missing user column
-            users = posts.using(posts.frame.group_by("user").agg(pl.col("group").max())).read()
-        return ReturningOfficer(self.settings, read_users(users, self.data.layout))
+    def _users(self) -> pl.DataFrame:
+        if self.data.users is not None:
+            return read_users(self.data.users, self.data.layout)
+        posts = self.data.corpus.posts  # they say which group each author is in
+        return read_users(
+            posts.using(posts.frame.group_by("user").agg(pl.col("group").max())).read()
+        )

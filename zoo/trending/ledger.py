@@ -36,6 +36,32 @@ class Entries:
 
     rows: dict[str, list[tuple[Any, ...]]] = field(default_factory=lambda: {n: [] for n in SCHEMAS})
 
+    def add_cycle(
+        self,
+        start: datetime,
+        events: int,
+        candidates: int,
+        contest: Contest | None,
+        contested: bool,
+        provisional: bool,
+    ) -> None:
+        turnout = (0, 0, 0)
+        if contest:
+            profile = contest.profile
+            turnout = (profile.voters, int(profile.active.sum()), profile.abstentions)
+        self.rows["cycles"].append((start, events, *turnout, candidates, contested, provisional))
+
+    def add_platform(self, start: datetime, listed: pl.DataFrame, used: pl.DataFrame) -> None:
+        users_of = dict(used.select("name", "users").rows())
+        for rank, name in enumerate(listed["name"], 1):
+            row = (start, PLATFORM, rank, name, users_of.get(name, 0), None, None, None, None)
+            self.rows["winners"].append((*row, "On the platform's own list."))
+
+    def add_barred(self, start: datetime, items: pl.DataFrame) -> None:
+        """They lost under every rule, so the rule is left empty."""
+        rows = items.select("name", "users", "barred").rows()
+        self.rows["losers"] += [(start, None, *row) for row in rows]
+
     def add_outcomes(self, start: datetime, contest: Contest, *, losers: bool) -> None:
         names, users = contest.profile.names, contest.candidates["users"].to_list()
         for rule, election in contest.elections.items():

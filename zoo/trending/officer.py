@@ -18,6 +18,8 @@ from zoo.trending.nomination import nominate, with_uses
 from zoo.trending.preferences import Activity, PreferenceModel
 from zoo.trending.settings import TrendSettings
 
+_ORDER = ("time", "user", "item", "value", "text")  # so that the log's own order cannot matter
+
 
 @dataclass(frozen=True)
 class Memory:
@@ -28,11 +30,6 @@ class Memory:
     items: pl.DataFrame | None = None
     recent: pl.DataFrame | None = None  # events that a later window, or its jump, still counts
     model: dict[str, pl.DataFrame] | None = None
-
-
-def keyed(names: pl.Series) -> pl.Series:
-    distinct = names.drop_nulls().unique()
-    return names.replace_strict(distinct, text_keys(distinct), default=None, return_dtype=pl.UInt64)
 
 
 class ReturningOfficer:
@@ -78,38 +75,24 @@ class ReturningOfficer:
         is_open: bool,
         explain: bool,
     ) -> tuple[Memory, Contest | None]:
-        start = self.calendar.start(number)
-        order = [
-            name for name in ("time", "user", "item", "value", "text") if name in events.columns
-        ]
-        events = events.sort(order)
-        platform = self._platform_list(number)
+        start, platform = self.calendar.start(number), self._platform_list(number)
+        events = events.sort(name for name in _ORDER if name in events.columns)
         memory, used, contest, learned = self._elect(before, number, events, platform)
         running = used["barred"].null_count()
-        counts = (0, 0, 0)
-        if contest:
-            profile = contest.profile
-            counts = (profile.voters, int(profile.active.sum()), profile.abstentions)
-            entries.add_outcomes(start, contest, losers=explain)
         contested = contest is not None and running > self.settings.k
-        entries.rows["cycles"].append((start, len(events), *counts, running, contested, is_open))
-        users_of = dict(used.select("name", "users").rows()) if len(platform) else {}
-        for rank, name in enumerate(platform["name"], 1):
-            row = (start, PLATFORM, rank, name, users_of.get(name, 0), None, None, None, None)
-            entries.rows["winners"].append((*row, "On the platform's own list."))
+        entries.add_cycle(start, len(events), running, contest, contested, is_open)
+        if contest:
+            entries.add_outcomes(start, contest, losers=explain)
+        if len(platform):
+            entries.add_platform(start, platform, used)
         if explain:
-            barred = used.drop_nulls("barred").head(self.settings.candidates).drop("item")
-            entries.rows["losers"] += [(start, None, *row) for row in barred.rows()]
+            entries.add_barred(start, used.drop_nulls("barred").head(self.settings.candidates))
         if contest and contested:
             lists = {rule: contest.winners(rule) for rule in self._rules}
             lists |= {PLATFORM: platform["item"].to_numpy()} if len(platform) else {}
             entries.add_measures(start, evaluation.evaluate(contest, lists, self._demographics))
             if self.truth is not None:
-                truth = self.truth.with_columns(
-                    keyed(self.truth["user"]), keyed(self.truth["item"])
-                )
-                tau = evaluation.kendall_tau(contest, truth)
-                learned |= {} if tau is None else {"kendall_tau": tau}
+                learned |= evaluation.kendall_tau(contest, self.truth)
             for draw in range(self.settings.draws if self.settings.hide else 0):
                 entries.add_measures(start, self._hidden_coverage(before, number, events, draw))
         entries.add_measures(start, {MODEL: learned})
@@ -131,9 +114,9 @@ class ReturningOfficer:
         learned = self.model.update(cycle) or {}
 
         def since(table: pl.DataFrame | None, cycles: int) -> pl.DataFrame:
-            return (
-                pl.DataFrame() if table is None else table.filter(pl.col("cycle") > number - cycles)
-            )
+            if table is None:
+                return pl.DataFrame()
+            return table.filter(pl.col("cycle") > number - cycles)
 
         seen = [since(before.seen, self._horizon), events.select("user", "cycle")]
         users = pl.concat(seen, how="diagonal").group_by("user").max()
@@ -145,24 +128,19 @@ class ReturningOfficer:
         used = nominate(votes, earlier, items, self.settings)
         candidates = used.filter(pl.col("barred").is_null())
         if platform is not None and len(platform):
-            others = platform.join(candidates, on="item", how="anti").with_columns(
-                barred=pl.lit("")
-            )
-            candidates = pl.concat([candidates, others], how="diagonal")
+            others = platform.join(candidates, on="item", how="anti")
+            measured_only = others.with_columns(barred=pl.lit("Only on the platform's list."))
+            candidates = pl.concat([candidates, measured_only], how="diagonal")
         voters = self._electorate(users["user"].to_numpy())
-        cast = (
-            cycle
-            if len(votes) == len(events) and self.window == 1
-            else replace(cycle, events=votes)
-        )
+        all_are_votes = self.window == 1 and len(votes) == len(events)
+        cast = cycle if all_are_votes else replace(cycle, events=votes)  # keeps `pairs` if it can
         contest = hold_contest(self.model, self._rules, cast, voters, candidates, self.settings)
         memory = Memory(number, users, items, since(recent, reach - 1), self.model.state)
         return memory, used, contest, learned
 
     def _electorate(self, seen: Keys) -> Keys:
-        voters = (
-            pl.Series(np.concatenate([seen, self._demographics.keys])).unique().sort().to_numpy()
-        )
+        everyone = pl.Series(np.concatenate([seen, self._demographics.keys]))
+        voters = everyone.unique().sort().to_numpy()
         size = self.settings.sample
         if size and size < len(voters):
             luck = mix(voters ^ counter_keys(np.array([self.settings.seed])))

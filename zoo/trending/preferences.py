@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from zoo.hashing import Keys, counter_keys, mix
+from zoo.hashing import Keys, counter_keys, mix, text_keys
 
 
 @dataclass(frozen=True)
@@ -66,6 +66,12 @@ class PreferenceModel(ABC):
     @abstractmethod
     def infer(self, votes: Activity, voters: Keys, candidates: Keys) -> Preferences:
         """Called after `update`, with the votes of this election. Both key arrays are sorted."""
+
+
+def keyed(names: pl.Series) -> pl.Series:
+    """Names as the keys that stand for them everywhere in trends."""
+    distinct = names.drop_nulls().unique()
+    return names.replace_strict(distinct, text_keys(distinct), default=None, return_dtype=pl.UInt64)
 
 
 def places(keys: Keys | pl.Series, among: Keys) -> np.ndarray:

@@ -10,7 +10,8 @@ from zoo.progress import progress
 from zoo.tables import events_of_posts
 from zoo.trending.contest import Contest
 from zoo.trending.ledger import EXPLAINED_CYCLES, Entries, Ledger
-from zoo.trending.officer import Memory, ReturningOfficer, keyed
+from zoo.trending.officer import Memory, ReturningOfficer
+from zoo.trending.preferences import keyed
 
 MAX_CYCLES = 200_000
 

@@ -1,3 +1,4 @@
+import shutil
 from http.client import HTTPException
 from pathlib import Path
 from typing import Annotated, Any
@@ -11,7 +12,7 @@ from zoo.caches import cached_folder
 from zoo.errors import ZooError
 from zoo.progress import note
 from zoo_plugins.encoders.bilm import BiLm
-from zoo_plugins.encoders.recurrent import RecurrentEncoder, link_or_copy
+from zoo_plugins.encoders.recurrent import RecurrentEncoder
 
 _HOME = "https://s3-us-west-2.amazonaws.com/allennlp/models/elmo"
 _OFFICIAL = {
@@ -60,7 +61,7 @@ class Elmo(RecurrentEncoder):
     def save(self, folder: Path) -> dict[str, Any]:
         super().save(folder)
         for name, source in self.files.items():
-            link_or_copy(source, folder / name)
+            shutil.copyfile(source, folder / name)
         return {"weights": folder / _WEIGHTS, "options": folder / _OPTIONS}
 
 

@@ -1,3 +1,4 @@
+import shutil
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
@@ -10,7 +11,7 @@ from torch import Tensor, nn
 
 from zoo.hashing import text_keys
 from zoo.relevance.encoder import resize_on_load
-from zoo_plugins.encoders.recurrent import RecurrentEncoder, link_or_copy, split_words
+from zoo_plugins.encoders.recurrent import RecurrentEncoder, split_words
 from zoo_plugins.encoders.vectors import FILES, WordVectors
 
 _MOST_TRAINED_WORDS = 100_000
@@ -72,7 +73,10 @@ class Glove(RecurrentEncoder):
     def save(self, folder: Path) -> dict[str, Any]:
         super().save(folder)
         for name in FILES:
-            link_or_copy(self.pretrained.folder / name, folder / name)
+            try:  # the table can be gigabytes, and is never changed
+                (folder / name).hardlink_to(self.pretrained.folder / name)
+            except OSError:
+                shutil.copyfile(self.pretrained.folder / name, folder / name)
         return {"vectors": folder}
 
     def _look_up(self, words: list[str]) -> tuple[Tensor, np.ndarray]:

@@ -1,10 +1,7 @@
 """What the GloVe and ELMo encoders share: splitting into words, and the BiLSTM over them."""
 
-import os
 import re
-import shutil
 from collections.abc import Sequence
-from pathlib import Path
 
 import torch
 from torch import Tensor, nn
@@ -64,11 +61,3 @@ class RecurrentEncoder(Encoder):
             self.lstm(words)[0], True, padding_value=-2
         )  # under any tanh
         return states.amax(dim=1)
-
-
-def link_or_copy(source: Path, target: Path) -> None:
-    """Pretrained files run to gigabytes; a hard link is self-contained too, and free."""
-    try:
-        os.link(source, target)
-    except OSError:
-        shutil.copyfile(source, target)
