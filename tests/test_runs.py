@@ -36,10 +36,10 @@ def test_overwriting_replaces_only_the_earlier_runs_files(tmp_path):
 
 def test_a_failed_run_leaves_the_earlier_one_and_resumes_only_as_itself(tmp_path):
     finish(tmp_path, 1)
-    with pytest.raises(OSError), open_run(tmp_path, overwrite=True) as run:
+    with pytest.raises(OSError, match="Free some space"), open_run(tmp_path, overwrite=True) as run:
         run.begin({"value": 2})
         run.write("part", "half")
-        raise OSError("No space left on device")
+        raise RuntimeError("I/O error: No space left on device")
     assert read_run(tmp_path) == ({"value": 1}, {"value": 1})
     for value, kept in ((2, True), (3, False)):
         run.begin({"value": value})

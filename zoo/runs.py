@@ -1,5 +1,6 @@
 """The run folder. Files gather out of sight, and appear only when the run has finished."""
 
+import errno
 import json
 import math
 import os
@@ -84,6 +85,12 @@ def open_run(out: str | os.PathLike[str], overwrite: bool = False) -> Iterator[R
     try:
         yield run
         run._publish()
+    except Exception as error:
+        # Each library wraps a full disk in an error of its own.
+        if os.strerror(errno.ENOSPC) not in f"{error} {error.__context__}":
+            raise
+        remedy = f"The disk filled up while writing {out}. Free some space, and run it again"
+        raise OSError(errno.ENOSPC, remedy) from error
     finally:
         if run.stage.exists() and {path.name for path in run.stage.iterdir()} <= {CONFIG}:
             _remove(run.stage)  # nothing worth resuming

@@ -142,6 +142,15 @@ def test_remote_code_is_not_run(tmp_path):
     assert not (tmp_path / "ran").exists()
 
 
+def test_a_config_cannot_choose_the_attention_code(tmp_path):
+    registry.create("encoders", TINY).save(tmp_path)
+    config = json.loads((tmp_path / "config.json").read_text())
+    for key in ("attn_implementation", "_attn_implementation", "_attn_implementation_internal"):
+        (tmp_path / "config.json").write_text(json.dumps(config | {key: "flex_attention"}))
+        loaded = registry.create("encoders", f"transformer:model={tmp_path}")
+        assert loaded.model.config._attn_implementation == "sdpa"
+
+
 def test_features_are_cached_until_anything_changes(tmp_path, monkeypatch):
     monkeypatch.setenv("ZOO_CACHE", str(tmp_path))
 

@@ -45,9 +45,11 @@ def trends_report(stream: TrendStream, metrics: Mapping[str, Any]) -> Report:
             r: v for r in rules if (v := metrics.get(f"election/{r}/satisfaction")) is not None
         }
         best, worst = max(served, key=served.__getitem__), min(served, key=served.__getitem__)
-        rival = f", against {served[worst]:.0%} under {worst}" * (best != worst)
+        differ = f"{served[best]:.0%}" != f"{served[worst]:.0%}"
+        rival = f", against {served[worst]:.0%} under {worst}" * differ
+        best_rule = best if differ or len(served) == 1 else "every rule"
         finding = (
-            f"Under {best}, {served[best]:.0%} of voters have a winner in their inferred top "
+            f"Under {best_rule}, {served[best]:.0%} of voters have a winner in their inferred top "
             f"ten{rival}. {finding}"
         )
         sections += [representation_section(metrics, rules), *_evaluation(metrics, list(served))]

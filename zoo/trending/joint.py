@@ -41,12 +41,12 @@ class JointModule(RelevanceModule):
         super().setup(stage)
 
     def evaluation(self) -> dict[str, float]:
-        def selected(texts: list[str]) -> Any:
+        def score(texts: list[str]) -> Any:
             represented = self.scorer.represent(self.encode_together(texts))
-            return (self.scorer.score(texts, represented) >= self.scorer.cut_off).cpu().numpy()
+            return self.scorer.score(texts, represented).cpu().numpy()
 
         self.stream = TrendStream(self._officer)
-        self.stream.update(with_topic(self._events, selected))
+        self.stream.update(with_topic(self._events, score, float(self.scorer.cut_off)))
         return super().evaluation() | self.stream.ledger.metrics()
 
     def _users(self) -> pl.DataFrame:

@@ -4,23 +4,24 @@ import polars as pl
 
 from zoo.hashing import counter_keys, mix
 from zoo.trending.settings import TrendSettings
+from zoo.trending.topic import IS_VOTE
 
 _ONE_ACCOUNT = 720_720  # divisible by 1 to 16; whole units add up exactly in any order
-_LEAST_ON_TOPIC = 0.4  # of an item's uses
+_LEAST_RELEVANCE = 0.55  # on average; a neighbouring topic's tags hover about the cut-off, 0.5
 _LEAST_LIFT = 3  # its rate on the topic over its rate elsewhere
 
 
 def with_uses(items: pl.DataFrame, events: pl.DataFrame) -> pl.DataFrame:
-    """Add a cycle to each item's record: its lowest and highest user key, and its uses.
+    """Add a cycle to each item's record: its lowest and highest voter's key, and its uses.
 
-    An account adds one use a cycle however much it posts, split between on and off the topic.
+    An account adds one use a cycle however much it posts, on the topic by its mean relevance.
     """
-    on_topic = (pl.col("on_topic").sum().cast(pl.Int64) * _ONE_ACCOUNT // pl.len()).alias(
-        "on_topic"
-    )
-    uses = events.drop_nulls("item").group_by("item", "user").agg(on_topic, pl.col("cycle").max())
+    units = (pl.col("relevance") * _ONE_ACCOUNT).round().cast(pl.Int64)
+    uses = events.drop_nulls("item").group_by("item", "user")
+    uses = uses.agg(pl.col("cycle").max(), on_topic=units.sum() // pl.len(), voted=IS_VOTE.any())
+    voter = pl.when("voted").then("user")
     uses = uses.select(
-        "item", "cycle", "on_topic", low="user", high="user", uses=pl.lit(_ONE_ACCOUNT, pl.Int64)
+        "item", "cycle", "on_topic", low=voter, high=voter, uses=pl.lit(_ONE_ACCOUNT, pl.Int64)
     )
     return (
         pl.concat([items, uses], how="diagonal")
@@ -43,12 +44,12 @@ def nominate(
         used = used.with_columns(pl.col("weight") - pl.col("before").fill_null(0))
     on, off = pl.col("on_topic"), pl.col("uses") - pl.col("on_topic")
     all_on, all_off = (float(total) for total in items.select(on.sum(), off.sum()).row(0))
-    typical = (on >= _LEAST_ON_TOPIC * pl.col("uses")) & (
+    typical = (on >= _LEAST_RELEVANCE * pl.col("uses")) & (
         on * all_off >= _LEAST_LIFT * off * all_on
     )
     barred = (
         pl.when(pl.col("low") == pl.col("high"))
-        .then(pl.lit("Not nominated: only one account has ever used it."))
+        .then(pl.lit("Not nominated: only one account has ever voted for it."))
         .when(~typical)
         .then(pl.lit("Not nominated: it is used too much outside the topic."))
     )

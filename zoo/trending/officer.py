@@ -17,6 +17,7 @@ from zoo.trending.ledger import DISTINCT, MODEL, PLATFORM, Entries
 from zoo.trending.nomination import nominate, with_uses
 from zoo.trending.preferences import Activity, PreferenceModel
 from zoo.trending.settings import TrendSettings
+from zoo.trending.topic import IS_VOTE
 
 _ORDER = ("time", "user", "item", "value", "text")  # so that the log's own order cannot matter
 
@@ -122,7 +123,7 @@ class ReturningOfficer:
         users = pl.concat(seen, how="diagonal").group_by("user").max()
         items = with_uses(since(before.items, self._horizon), events)
         reach = self.window * (2 if self.settings.nominate == "jump" else 1)
-        recent = pl.concat([since(before.recent, reach), events.filter("on_topic")], how="diagonal")
+        recent = pl.concat([since(before.recent, reach), events.filter(IS_VOTE)], how="diagonal")
         votes = since(recent, self.window)
         earlier = recent.filter(pl.col("cycle") <= number - self.window)
         used = nominate(votes, earlier, items, self.settings)
@@ -160,7 +161,7 @@ class ReturningOfficer:
         """Elect without some users' events of this cycle, and see if they used the winners."""
         salt = text_keys([f"{number} {draw}"], self.settings.seed)
         hide = pl.Series(mix(events["user"].to_numpy() ^ salt) / 2**64 < (self.settings.hide or 0))
-        hidden = events.filter(hide, "on_topic").drop_nulls("item")
+        hidden = events.filter(hide, IS_VOTE).drop_nulls("item")
         hidden = hidden.group_by("user").agg(items="item")
         _, used, contest, _ = self._elect(before, number, events.filter(~hide))
         if contest is None or hidden.is_empty():

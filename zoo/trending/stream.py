@@ -35,7 +35,7 @@ class TrendStream:
         self.latest: Contest | None = None
 
     def update(self, rows: pl.DataFrame, until: datetime | None = None) -> Intake:
-        """Take rows from `read_events`, in any order, with `on_topic` if only some are votes.
+        """Take rows from `read_events`, in any order, after `with_topic` if only some are votes.
 
         `until` declares that the log is complete up to that time, which closes the cycles before.
         """
@@ -75,7 +75,7 @@ class TrendStream:
             *(name for name in wanted if name in events.columns),
             name="item",
             cycle=self.calendar.number(pl.col("time")),
-            on_topic="on_topic" if "on_topic" in events.columns else True,
+            relevance="relevance" if "relevance" in events.columns else 1.0,
         )
         given = len(events)
         if self.memory.last_cycle is not None:

@@ -8,13 +8,24 @@ import polars as pl
 from zoo.errors import ZooError
 from zoo.text import cleaned, hashtags
 
+IS_VOTE = pl.col("relevance") >= 0.5
 
-def with_topic(rows: pl.DataFrame, selected: Callable[[list[str]], np.ndarray]) -> pl.DataFrame:
-    """Add `on_topic`. Only distinct posts that carry an item are scored."""
+
+def with_topic(
+    rows: pl.DataFrame, score: Callable[[list[str]], np.ndarray], cut_off: float
+) -> pl.DataFrame:
+    """Add `relevance`: the score, its odds shifted so that the cut-off is at 0.5.
+
+    Only distinct posts that carry an item are scored.
+    """
     if "text" not in rows.columns:
         raise ZooError("--topic scores posts, and this log has no text. Name it with --text.")
     votes = pl.lit(True) if "item" in rows.columns else hashtags(pl.col("text")).list.len() > 0
     texts = rows.select(pl.when(votes).then(cleaned(pl.col("text")))).to_series()
     distinct = texts.drop_nulls().unique(maintain_order=True)
-    chosen = distinct.filter(selected(distinct.to_list())) if len(distinct) else distinct
-    return rows.with_columns(on_topic=texts.is_in(chosen.implode()).fill_null(False))
+    scores = score(distinct.to_list()) if len(distinct) else np.empty(0)
+    above, below = scores * (1 - cut_off), (1 - scores) * cut_off
+    shifted = np.divide(above, above + below, out=np.full(len(scores), 0.5), where=above != below)
+    return rows.with_columns(
+        relevance=texts.replace_strict(distinct, shifted, default=0.0, return_dtype=float)
+    )

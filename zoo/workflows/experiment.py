@@ -9,18 +9,20 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
+import torch
 import yaml
 from lightning import Callback, Trainer
 from lightning.fabric.utilities.exceptions import MisconfigurationException
 from lightning.pytorch.callbacks import EarlyStopping, ModelCheckpoint
 from lightning.pytorch.cli import LightningArgumentParser, LightningCLI
 from lightning.pytorch.loggers import WandbLogger
+from lightning.pytorch.plugins import TorchCheckpointIO
 
 from zoo.errors import ZooError, choices_hint
 from zoo.progress import note, progress
 from zoo.relevance.data import PostsData
 from zoo.relevance.module import RelevanceModule
-from zoo.runs import plain, read_yaml
+from zoo.runs import plain, read_yaml, replacing
 from zoo.simulation import Platform, simulate_ratings
 from zoo.trending.factor_training import FactorModule, RatingsData
 from zoo.trending.joint import JointModule
@@ -144,6 +146,7 @@ class Experiment(LightningCLI):
         watched = _WATCHED.get(self.task, "loss/held_out_relevance")
         best = ModelCheckpoint(checkpoints, "best", watched, enable_version_counter=False)
         if checkpoints:
+            trainer.strategy.checkpoint_io = _WholeCheckpoints()
             if patience is not None:
                 callbacks += [EarlyStopping(watched, patience=patience), best]
             callbacks.append(
@@ -191,6 +194,17 @@ def _without_frames(layer: dict[str, Any], frames: dict[str, Any]) -> dict[str, 
             frames[name] = data.pop(name)
     kept = {key: value for key, value in layer.items() if key not in _NOT_FOR_LIGHTNING}
     return kept | ({"data": data} if "data" in layer else {})
+
+
+class _WholeCheckpoints(TorchCheckpointIO):
+    """Lightning moves a checkpoint in from the temporary folder, which a full disk cuts short."""
+
+    def save_checkpoint(
+        self, checkpoint: dict[str, Any], path: Any, storage_options: Any = None
+    ) -> None:
+        Path(path).parent.mkdir(parents=True, exist_ok=True)
+        with replacing(Path(path)) as scratch, scratch.open("wb") as file:
+            torch.save(checkpoint, file)
 
 
 class _EpochBar(Callback):

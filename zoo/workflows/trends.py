@@ -1,6 +1,5 @@
 """zoo trends: an election for each cycle of an activity log, in one go or as events arrive."""
 
-from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, fields, replace
 from datetime import datetime
 from pathlib import Path
@@ -142,7 +141,7 @@ def _advance(
                 f"{describe(events)} has no hashtags. Name a column of items with --item."
             )
     if config["topic"]:
-        rows = with_topic(rows, lambda texts: _selected(config["topic"], texts))
+        rows = _on_topic(rows, config["topic"])
     intake = stream.update(rows, end)
     if intake.late or intake.repeated:
         note(
@@ -197,18 +196,22 @@ def _latest(stream: TrendStream) -> dict[str, Any]:
     }
 
 
-def _selected(run: str, texts: Sequence[str]) -> np.ndarray:
-    import torch
+def _on_topic(rows: pl.DataFrame, run: str) -> pl.DataFrame:
+    import torch  # only --topic needs it
 
     from zoo.relevance.saved import load_scorer
 
     scorer = load_scorer(run).to("cuda" if torch.cuda.is_available() else "cpu")
-    parts = []
-    with progress("Scoring posts", len(texts)) as advance, torch.no_grad():
-        for part in spans(len(texts), 4096):
-            parts.append((scorer(texts[part]) >= scorer.cut_off).cpu().numpy())
-            advance(len(parts[-1]))
-    return np.concatenate(parts)
+
+    def score(texts: list[str]) -> np.ndarray:
+        parts = []
+        with progress("Scoring posts", len(texts)) as advance, torch.no_grad():
+            for part in spans(len(texts), 4096):
+                parts.append(scorer(texts[part]).cpu().numpy())
+                advance(len(parts[-1]))
+        return np.concatenate(parts)
+
+    return with_topic(rows, score, float(scorer.cut_off))
 
 
 def _read_platform(source: Source, layout: Layout) -> pl.DataFrame:

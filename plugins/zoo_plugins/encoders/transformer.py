@@ -185,7 +185,10 @@ def _download(name: str) -> tuple[Any, Any]:
     for offline in (True, False):  # a copy on disk saves asking the Hub about every file
         safely = {"trust_remote_code": False, "local_files_only": offline}
         try:
-            model = AutoModel.from_pretrained(name, dtype=torch.float32, **safely)
+            # A config can name an attention kernel to download and run; None overrules it.
+            model = AutoModel.from_pretrained(
+                name, dtype=torch.float32, attn_implementation=None, **safely
+            )
             tokenizer = AutoTokenizer.from_pretrained(name, **safely)
         except Exception as error:  # the Hub, its HTTP client and each file format have their own
             failure = str(error).strip().partition("\n")[0]
