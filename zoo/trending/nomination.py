@@ -17,8 +17,8 @@ def with_uses(items: pl.DataFrame, events: pl.DataFrame) -> pl.DataFrame:
     An account adds one use a cycle however much it posts, on the topic by its mean relevance.
     """
     units = (pl.col("relevance") * _ONE_ACCOUNT).round().cast(pl.Int64)
-    uses = events.drop_nulls("item").group_by("item", "user")
-    uses = uses.agg(pl.col("cycle").max(), on_topic=units.sum() // pl.len(), voted=IS_VOTE.any())
+    pairs = events.drop_nulls("item").group_by("item", "user")
+    uses = pairs.agg(pl.col("cycle").max(), on_topic=units.sum() // pl.len(), voted=IS_VOTE.any())
     voter = pl.when("voted").then("user")
     uses = uses.select(
         "item", "cycle", "on_topic", low=voter, high=voter, uses=pl.lit(_ONE_ACCOUNT, pl.Int64)

@@ -27,5 +27,5 @@ def with_topic(
     above, below = scores * (1 - cut_off), (1 - scores) * cut_off
     shifted = np.divide(above, above + below, out=np.full(len(scores), 0.5), where=above != below)
     return rows.with_columns(
-        relevance=texts.replace_strict(distinct, shifted, default=0.0, return_dtype=float)
+        relevance=texts.replace_strict(distinct, shifted, default=0.0, return_dtype=pl.Float64)
     )
