@@ -33,7 +33,7 @@ def main() -> None:
             estimation.estimate(stratum, group, ["blue", "red"], at, gold[at]) for at in samples
         )
         for name, value in truth.items():
-            low, high = found[f"{name}:low"], found[f"{name}:high"]
+            low, high = found.select(f"{name}:low", f"{name}:high").to_numpy().T
             covered = ((low <= value) & (value <= high)).mean()
             rows.append(
                 {
@@ -41,7 +41,7 @@ def main() -> None:
                     "measure": name,
                     "truth": value,
                     "covered": covered,
-                    "width": (high - low).median(),
+                    "width": np.median(high - low),
                 }
             )
     show(f"{SHEETS} sheets of 400 bills", rows)

@@ -10,6 +10,7 @@ from zoo.hashing import counter_keys
 _EDGES = (0.5, 1, 2, 4, 12)
 _SAMPLE_SHARES = (0.14, 0.2, 0.18, 0.14, 0.14, 0.2)
 _DRAWS = 20_000
+_MIX_PRIOR = 4  # posts, for a stratum's on-topic posts having the same groups as its others
 
 
 def strata(order: np.ndarray, selected: int) -> np.ndarray:
@@ -53,7 +54,7 @@ def estimate(
         unseen = everyone.sum() - labelled
         prior = 0.5 if number < 4 else 0.25
         rate = rng.beta(hits + prior, labelled - hits + 0.5, _DRAWS)
-        shares = rng.dirichlet(found + mix + 1e-9, _DRAWS)
+        shares = rng.dirichlet(found + _MIX_PRIOR * mix + 1e-9, _DRAWS)
         totals[0, number] = found * everyone.sum() / max(labelled, 1)
         totals[1:, number] = found + rng.multinomial(rng.binomial(unseen, rate), shares)
 
