@@ -7,13 +7,19 @@ from abcvoting.preferences import Profile as AbcProfile
 
 from tests.elections import reference
 from tests.elections.reference import SPECS, count, random_election, sheet
-from zoo.elections import RankedProfile, Rule, axioms
+from zoo.elections import RankedProfile, Rule, axioms, ranked
 from zoo.elections.election import hold_election
 from zoo.elections.metrics import Groups, flat_metrics, measure
 from zoo.errors import ZooError
 
 
-def test_stv_equals_a_count_in_fractions():
+@pytest.fixture(params=["numpy", "compiled"])
+def both_paths(request, monkeypatch):
+    if request.param == "compiled":
+        monkeypatch.setattr(ranked, "SMALL_ENTRIES", 0)
+
+
+def test_stv_equals_a_count_in_fractions(both_paths):
     for seed in range(1500):
         rankings, weights, profile, seats = random_election(seed)
         election, expected = (
@@ -42,7 +48,7 @@ def test_rules_equal_their_definitions(rule):
         ("weighted", lambda ranking, item, m, k: item in ranking),
     ],
 )
-def test_scoring_rules(rule, worth):
+def test_scoring_rules(both_paths, rule, worth):
     for seed in range(60):
         rankings, weights, profile, seats = random_election(seed)
         m = profile.candidates
@@ -227,6 +233,6 @@ def test_a_rule_that_breaks_the_contract_is_caught():
         ([[0, 1]], [np.nan], "weight nan"),
     ],
 )
-def test_bad_rankings(rankings, weights, message):
+def test_bad_rankings(both_paths, rankings, weights, message):
     with pytest.raises(ZooError, match=message):
         RankedProfile.from_rankings(rankings, weights=weights)

@@ -15,6 +15,7 @@ from zoo.hashing import Keys, counter_keys, made_distinct, mix, text_keys
 from zoo.parallel import spans, threaded
 
 BLOCK_ENTRIES = 2**20
+SMALL_ENTRIES = 2**22  # up to here NumPy is done before the compiled kernels have loaded
 
 
 class RankedProfile(Profile):
@@ -39,7 +40,8 @@ class RankedProfile(Profile):
         self._offsets = offsets
         self._tied = tied if tied is not None and tied.any() else None
         self._approving = approving
-        self._items = items
+        if len(items) > SMALL_ENTRIES and self._adopt_quickly(items):
+            return
         if len(items) and not 0 <= items.min() <= items.max() < self.candidates:
             entry = np.flatnonzero((items < 0) | (items >= self.candidates))[0]
             raise ZooError(
@@ -149,10 +151,27 @@ class RankedProfile(Profile):
     def cast_for(self, item: int, rows: Ints) -> Mask:
         return self._items[self._offsets[rows]] == item
 
+    def _adopt_quickly(self, items: Ints) -> bool:
+        """False if anything is wrong, which the slower checks then name."""
+        from zoo.elections.ranked_kernels import copy_if_valid
+
+        self._items = np.empty(len(items), item_dtype(self.candidates))
+
+        def copy(rows: slice) -> bool:
+            offsets = self._offsets[rows.start : rows.stop + 1]
+            return copy_if_valid(items, offsets, self.candidates, self._items)
+
+        return all(list(threaded(copy, self._blocks())))
+
     def _seek(self, cursor: Ints, end: Ints, among: Mask) -> Ints:
         """Move each cursor, in place, to its next item out of `among`."""
         self._refuse_equal_ranks()
         found = np.full(len(cursor), NO_ITEM, self._items.dtype)
+        if len(self._items) > SMALL_ENTRIES:
+            from zoo.elections.ranked_kernels import seek
+
+            seek(self._items, cursor, end, among, found)
+            return found
         seeking, stride = np.flatnonzero(cursor < end), 1
         while len(seeking):
             ahead = np.minimum(cursor[seeking] + np.arange(stride)[:, None], end[seeking] - 1)
