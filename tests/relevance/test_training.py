@@ -22,7 +22,8 @@ def test_the_default_finds_the_other_groups_wording(town, tmp_path):
     assert found.scores["id"].equals(town.posts["id"])
     assert found.metrics["precision/at_n"] > 0.8 > 0.6 > found.metrics["precision/keywords_at_n"]
     assert abs(found.metrics["bias/log_odds"]) < found.metrics["bias/log_odds_keywords"] / 3
-    assert found.metrics["precision/held_out_recall"] > 0.5
+    by_chance = found.scores["selected"].mean()
+    assert found.metrics["precision/held_out_recall"] > by_chance
 
 
 @pytest.mark.parametrize(
