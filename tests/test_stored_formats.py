@@ -25,7 +25,7 @@ def test_a_trends_state_resumes(folder, tmp_path):
         shutil.copy(folder / name, tmp_path)
     (tmp_path / ".run").write_text("state.zip\nconfig.yaml")
     events = pl.DataFrame({"user": ["u1", "u2"], "item": "#new", "time": "2024-03-20"})
-    resumed, before = zoo.trends(events, resume=tmp_path), load_ledger(folder)
+    resumed, before = zoo.trends(events, resume=tmp_path), load_ledger(folder)[1]
     assert resumed.winners.head(len(before.winners)).equals(before.winners)
     assert resumed.latest["winners"]["stv"][0]["item"] == "#new"
     assert resumed.latest["voters"] > 20

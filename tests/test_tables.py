@@ -1,10 +1,12 @@
 import gzip
 import json
+import tempfile
 from datetime import UTC, datetime
 
 import pandas as pd
 import polars as pl
 import pytest
+import xlsxwriter
 import zstandard
 
 from zoo.errors import ZooError
@@ -31,6 +33,10 @@ SAVED_AS = {
     "packed.jsonl.zst": zstandard.compress(POSTS.write_ndjson().encode()),
     "array.json": POSTS.write_json().encode(),
     "[odd] name.csv": CSV.encode(),
+    "[odd] name.jsonl": POSTS.write_ndjson().encode(),
+    "RC_2020-10.zst": zstandard.compress(POSTS.write_ndjson().encode()),
+    "joined.csv": (POSTS[:2].write_csv() + POSTS[2:].write_csv()).encode(),
+    "sep.csv": ("sep=;\n" + POSTS.write_csv(separator=";")).encode(),
 }
 
 
@@ -51,6 +57,57 @@ def test_parquet_xlsx_frames_folders_and_globs(tmp_path):
     POSTS[2:].write_csv(parts / "2.csv")
     for source in (tmp_path / "posts.xlsx", parts, f"{parts}/*.*", POSTS, POSTS.to_pandas()):
         assert read(source).equals(POSTS), source
+
+
+def test_the_sheet_that_holds_the_table_is_found(tmp_path):
+    with xlsxwriter.Workbook(tmp_path / "book.xlsx") as book:
+        book.add_worksheet("About").write(0, 0, "Exported in May")
+        book.add_worksheet("Blank")
+        POSTS.write_excel(book, "Posts", position="B2")
+    assert read(tmp_path / "book.xlsx").equals(POSTS)
+
+
+def test_a_tsv_that_never_quotes(tmp_path):
+    texts = ['"Hello" he said', '"never closed', 'six 6" tall', 'ends"']
+    rows = "".join(f"{at}\t{text}\n" for at, text in enumerate(texts))
+    (tmp_path / "raw.tsv").write_text("id\ttext\n" + rows)
+    pl.DataFrame({"id": range(4), "text": texts}).write_csv(tmp_path / "q.tsv", separator="\t")
+    for name in ("raw.tsv", "q.tsv"):
+        assert read(tmp_path / name)["text"].to_list() == texts
+
+
+def test_a_dumps_other_fields_may_be_anything(tmp_path):
+    rows = [
+        {"id": 2**64 + at, "Text": "a", "media": [[1], {"k": 1}, 2.5][at % 3]} for at in range(999)
+    ]
+    rows.append({"id": "t1_x", "Text": "b", "GROUP": "late"})
+    (path := tmp_path / "dump.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    assert read(path).rows() == [(str(r["id"]), r["Text"], r.get("GROUP")) for r in rows]
+
+
+def test_a_fault_in_a_folder_names_its_file(tmp_path):
+    (tmp_path / "1.csv").write_text("user,item,time\na,x,0\na,x,NULL\n")
+    (tmp_path / "2.csv").write_text("user,item,time\nb,x,2020-01-01\nb,x,soon\nb,x,1 May 2020\n")
+    with pytest.raises(ZooError, match=r"2\.csv, data row 2: cannot read the time 'soon'"):
+        read_events(tmp_path)
+    (tmp_path / "2.csv").write_text("user,item,time\nb,x,y,2020-01-01\n")
+    with pytest.raises(ZooError, match=r"2\.csv, line 2: there are more cells"):
+        read_events(tmp_path)
+
+
+@pytest.mark.parametrize("user", ["1.31152E+18", "1,31152E+18", 1311516759472640002.0])
+def test_users_whose_ids_were_rounded_are_refused(user):
+    with pytest.raises(ZooError, match="row 1: the user .* has rounded"):
+        read_events(pl.DataFrame({"user": [user], "item": "i", "time": 0}))
+
+
+def test_plain_copies_go_with_their_table(tmp_path, monkeypatch):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    (path := tmp_path / "posts.csv.gz").write_bytes(gzip.compress(CSV.encode()))
+    table = scan_posts(path)
+    assert len(list(tmp_path.iterdir())) == 2
+    del table
+    assert list(tmp_path.iterdir()) == [path]
 
 
 def test_numeric_ids_survive(tmp_path):
@@ -88,6 +145,8 @@ def times(*values, **layout):
         "2020-10-13 14:30:00 UTC",
         "2020/10/13 14:30:00",
         "1602599400",
+        "202010131430",
+        20201013143000,
         1602599400000,
         1602599400.0,
         "Tue Oct 13 14:30:00 +0000 2020",
@@ -101,6 +160,16 @@ def times(*values, **layout):
 )
 def test_times(spelled):
     assert times(spelled) == [datetime(2020, 10, 13, 14, 30, tzinfo=UTC)]
+
+
+def test_every_spelling_in_one_column_and_strays_among_numbers():
+    mixed = ["NULL", "13/10/20 14:30", "2020-10-13T14:30Z", "1602599400", "13.10.2020 14:30", "\\N"]
+    assert times(*mixed * 300) == [datetime(2020, 10, 13, 14, 30, tzinfo=UTC)] * 1200
+    assert times("20200403", timezone="Europe/Oslo") == [datetime(2020, 4, 2, 22, tzinfo=UTC)]
+    with pytest.raises(ZooError, match="row 2: cannot read the time '0'"):
+        times(20200403, 0, 20200404)
+    with pytest.raises(ZooError, match="--time-format excel"):
+        times(43924, 0, 43925)
 
 
 def test_ambiguous_dates_need_the_option():
@@ -135,11 +204,16 @@ def test_other_encodings_need_the_option(tmp_path, encoding):
         ("a.csv", b"id,text\n", "no rows"),
         ("a.csv", b"id,body\n1,x\n", "no column 'text'.*id, body.*--text"),
         ("a.csv", b"text,Text\n1,x\n", "more than one column"),
-        ("a.csv", b"id,text\n1,x\n2,y,z\n", "cannot be read"),
+        ("a.csv", b'id,text\n1,"x\n""y"""\n2,y,z\n', "line 4: there are more cells"),
+        ("a.csv", b'Title\nid,text\n1,6" tall\n2,y\n', "line 3: a quote is stray"),
+        ("a.csv", b'id,text\n1,x\n2,"cut', "line 3: a quote is stray or never closed"),
+        ("a.json", b'[{"text": "a"},\n{"text": ', "line 2"),
+        ("a.jsonl", b'{"text": ["a"]}', "text holds lists"),
+        ("a.jsonl", b"", "one JSON object on each line"),
         ("a.csv.gz", gzip.compress(CSV.encode())[:30], "cut short"),
         ("a.parquet", b"not parquet", "cannot be read"),
         ("a.xlsx", b"not a zip", "Save it again"),
-        ("a.jsonl", b'{"text": "a"}\n{"text": ', "cannot be read"),
+        ("a.jsonl", b'{"text": "a"}\n{"text": ', "line 2: this is not a whole JSON"),
         ("a.docx", b"x", "save it as"),
     ],
 )

@@ -46,6 +46,14 @@ def test_keyword_files(tmp_path, name, content):
     assert Keywords.read(tmp_path / name).words == ["gun law", "#2A"]
 
 
+@pytest.mark.parametrize("header", [True, False])
+def test_keywords_in_a_spreadsheet(tmp_path, header):
+    pl.DataFrame({"Keywords": ["gun law", None, "#2A"]}).write_excel(
+        tmp_path / "a.xlsx", include_header=header
+    )
+    assert Keywords.read(tmp_path / "a.xlsx").words == ["gun law", "#2A"]
+
+
 def posts(**counts):
     rows = [
         (text, group)

@@ -14,6 +14,8 @@ from zoo.errors import ZooError
 from zoo.progress import progress
 from zoo.relevance.keywords import Keywords
 from zoo.tables import Table
+from zoo.tables.kinds import LONGEST_POST, refuse_long_posts
+from zoo.tables.values import in_order
 from zoo.text import cleaned
 
 NEUTRAL = "neutral"
@@ -64,8 +66,10 @@ def audit_keywords(posts: Table, keywords: Keywords, confidence: float = 0.99) -
     author = pl.col("user").hash() if clustered else pl.lit(0, pl.UInt64)
     known = pl.col("user").is_not_null() if clustered else pl.lit(False)
     rows = posts.frame.select("group", "text", author=pl.when(known).then(author))
-    authors = posts.using(rows.group_by("group", "author").len("posts")).read()
-    groups = sorted(authors["group"].drop_nulls().unique(), key=str.casefold)
+    counts = rows.group_by("group", "author").agg(posts=pl.len(), longest=LONGEST_POST)
+    authors = posts.using(counts).read()
+    refuse_long_posts(authors.drop_in_place("longest"), posts.name)
+    groups = in_order(authors["group"])
     if len(groups) < 2:
         raise ZooError(
             f"An audit compares groups, and {posts.name} has {len(groups)}. Name the column with "

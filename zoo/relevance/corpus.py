@@ -7,13 +7,12 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from zoo.errors import ZooError
 from zoo.hashing import counter_keys, text_keys
 from zoo.progress import progress
 from zoo.relevance.keywords import Keywords
 from zoo.tables import Table
-from zoo.tables.kinds import MAX_POST_CHARACTERS
-from zoo.tables.values import parse_labels, refuse_unread
+from zoo.tables.kinds import LONGEST_POST, refuse_long_posts
+from zoo.tables.values import in_order, parse_labels, refuse_unread
 from zoo.text import cleaned
 
 _SPLITS = {"train": "train", "training": "train", "test": "test", "testing": "test"}
@@ -29,19 +28,14 @@ class Corpus:
 
     @cached_property
     def _census(self) -> pl.DataFrame:
-        longest = pl.col("text").str.len_chars().max()
-        counts = self.posts.frame.group_by("group").agg(pl.len(), longest=longest)
+        counts = self.posts.frame.group_by("group").agg(pl.len(), longest=LONGEST_POST)
         census = self.posts.using(counts).read()
-        if (census["longest"] > MAX_POST_CHARACTERS).any():
-            raise ZooError(
-                f"{self.posts.name} has a post of over {MAX_POST_CHARACTERS:,} characters. "
-                "Check for a quote that is never closed, or split the post."
-            )
+        refuse_long_posts(census["longest"], self.posts.name)
         return census
 
     @cached_property
     def groups(self) -> list[str]:
-        return sorted(self._census["group"].drop_nulls(), key=str.casefold)
+        return in_order(self._census["group"])
 
     def __len__(self) -> int:
         return int(self._census["len"].sum())
@@ -53,11 +47,14 @@ class Corpus:
         absent = [name for name in ("gold", "split") if name not in self.posts.columns]
         frame = frame.with_columns(pl.lit(None, pl.String).alias(name) for name in absent)
         for batch in self.posts.using(frame).batches(rows):
-            name, first_row = self.posts.name, batch["row"][0]
-            gold = parse_labels(batch["gold"], name, first_row).cast(pl.Int8).fill_null(-1)
+
+            def place(at: int, rows: pl.Series = batch["row"]) -> str:
+                return self.posts.place(rows[at])
+
+            gold = parse_labels(batch["gold"], place).cast(pl.Int8).fill_null(-1)
             split = batch["split"].replace_strict(_SPLITS, default=None, return_dtype=pl.String)
             remedy = "Write train, val or test, or rename the column."
-            split = refuse_unread(batch["split"], split, name, remedy, first_row)
+            split = refuse_unread(batch["split"], split, place, remedy)
             yield batch.select("row", "id", "text", "group").with_columns(
                 gold, split, self._matches(batch["text"])
             )

@@ -10,7 +10,8 @@ import polars as pl
 
 from zoo.errors import ZooError
 from zoo.tables import decoded_text, scan_table
-from zoo.tables.files import format_of
+from zoo.tables.files import expand, format_of
+from zoo.tables.grids import sheet_cells
 from zoo.text import UNSPACED, cleaned
 
 KeywordSource = str | os.PathLike[str] | Sequence[str]
@@ -18,6 +19,7 @@ KeywordSource = str | os.PathLike[str] | Sequence[str]
 MAX_KEYWORDS = 100_000
 _LETTER = rf"[[\p{{L}}\p{{N}}\p{{M}}]--[{UNSPACED}]]"
 _WORD_START = "\x01"
+_HEADERS = ("keyword", "keywords")
 _HEADER = re.compile(r'(?im)(^|[,;\t]) *"?keywords?"? *([,;\t]|$)')
 
 
@@ -109,9 +111,11 @@ def _words_in(path: Path, encoding: str | None) -> list[str]:
         text = decoded_text(path, encoding)
         if not _HEADER.search(text):
             return [line.strip(' \t,;"') for line in text.split("\n")]
-    table = scan_table(
-        path, [], ["keyword", "keywords"], {"encoding": encoding} if encoding else {}
-    )
+    elif format_of(path) == ".xlsx":
+        cells = sheet_cells(expand(path)[0], _HEADERS)
+        if cells.width == 1 and not _HEADER.search("\n".join(cells.to_series().drop_nulls())):
+            return cells.to_series().drop_nulls().to_list()
+    table = scan_table(path, [], _HEADERS, {"encoding": encoding})
     if not table.columns:
         raise ZooError(f"{path} has no column 'keyword'. Put that word above the keywords.")
     return table.read().to_series().drop_nulls().to_list()

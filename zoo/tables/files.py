@@ -1,33 +1,29 @@
-"""Files to lazy frames: formats, compression, and finding the header."""
+"""Finding users' files and opening them as text, through compression and within limits."""
 
-import atexit
-import csv
 import glob
 import gzip
 import io
 import shutil
 import tempfile
+import weakref
 import zipfile
 import zlib
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from functools import cache
-from itertools import islice
+from functools import cached_property
 from pathlib import Path
 from typing import IO, Any
 
-import polars as pl
 import zstandard
 
 from zoo.errors import ZooError
 
 MAX_EXPANSION = 500  # text compresses about 5 to 1, and a repetitive log 50 to 1
 ALWAYS_ALLOWED_BYTES = 2**28
-_HEADER_SEARCH_ROWS = 30
+
+JSON = (".jsonl", ".ndjson", ".json")
+PARQUET = (".parquet", ".pq")
 _COMPRESSED = (".gz", ".zst", ".zstd")
-_DELIMITED = (".csv", ".tsv", ".tab", ".txt", "")
-_JSON_LINES = (".jsonl", ".ndjson", ".json")
-_PARQUET = (".parquet", ".pq")
 
 
 def format_of(path: Path) -> str:
@@ -40,11 +36,14 @@ def expand(pattern: Path) -> list[Path]:
     """The files that a file name, a folder or a glob stands for."""
     pattern = pattern.expanduser()
     if pattern.is_dir():
-        known = {".csv", ".tsv", ".xlsx", *_JSON_LINES, *_PARQUET}
+        known = {".csv", ".tsv", ".xlsx", *JSON, *PARQUET}
         found = [
             path
             for path in pattern.iterdir()
-            if format_of(path) in known and not path.name.startswith((".", "~$"))
+            if (
+                format_of(path) in known or (not format_of(path) and path.suffix)
+            )  # as in RC_01.zst
+            and not path.name.startswith((".", "~$"))
         ]
         if not found:
             raise ZooError(f"{pattern} holds no CSV, TSV, JSON Lines, Parquet or xlsx file.")
@@ -74,89 +73,17 @@ def check_archive(path: Path) -> None:
 
 
 def decoded_text(path: Path, encoding: str | None = None) -> str:
-    with _opened(path, encoding) as stream:
+    with opened(path, encoding) as stream:
         return "".join(_chunks(path, stream))
 
 
 def first_line(path: Path, encoding: str | None = None) -> str:
-    with _opened(path, encoding) as stream:
+    with opened(path, encoding) as stream:
         return stream.read(2**12).strip().partition("\n")[0]
 
 
-def scan_file(path: Path, headers: Collection[str], encoding: str | None) -> pl.LazyFrame:
-    """`headers` are lower-case column names that mark the header row, below any title."""
-
-    suffix = format_of(path)
-    if suffix in _PARQUET:
-        return pl.scan_parquet(path, glob=False)
-    if suffix in _JSON_LINES:
-        if first_line(path, encoding).startswith("["):
-            return pl.read_json(_plain(path, encoding), infer_schema_length=None).lazy()
-        return pl.scan_ndjson(_plain(path, encoding), infer_schema_length=None)
-    if suffix == ".xlsx":
-        cells = _read_sheet(path, headers)
-    elif suffix in _DELIMITED:
-        cells = _scan_delimited(path, headers, encoding)
-    else:
-        raise ZooError(f"{path}: save it as CSV, TSV, JSON Lines, Parquet or xlsx, named so.")
-    return cells.filter(pl.any_horizontal(pl.all().str.strip_chars() != ""))
-
-
-def _read_sheet(path: Path, headers: Collection[str]) -> pl.LazyFrame:
-    import fastexcel
-
-    check_archive(path)
-    try:
-        sheet = fastexcel.read_excel(path).load_sheet(0, header_row=None, dtypes="string")
-        cells = sheet.to_polars()
-    except fastexcel.FastExcelError as error:
-        raise ZooError(f"{path} cannot be read as xlsx ({error}). Save it again.") from None
-    if cells.is_empty():
-        raise ZooError(f"{path} is empty. It needs a header row and data on its first sheet.")
-    *_, above = _best_header(enumerate(cells.head(_HEADER_SEARCH_ROWS).rows()), headers)
-    names = cells.row(-above)
-    renamed = (
-        pl.nth(place).alias(f"{name or ''}_duplicated_{place}" if name in names[:place] else name)
-        for place, name in enumerate(name or f"column {at + 1}" for at, name in enumerate(names))
-    )
-    return cells.slice(1 - above).select(renamed).lazy()
-
-
-def _scan_delimited(path: Path, headers: Collection[str], encoding: str | None) -> pl.LazyFrame:
-
-    with _opened(path, encoding) as stream:
-        lines = list(islice(iter(lambda: stream.readline(2**16), ""), _HEADER_SEARCH_ROWS))
-    if not "".join(lines).strip():
-        raise ZooError(f"{path} is empty. It needs a header row and data.")
-
-    def best_with(separator: str) -> tuple[int, int, int]:
-        rows = (next(csv.reader([line], delimiter=separator), []) for line in lines)
-        return _best_header(enumerate(rows), headers)
-
-    separator = max("\t,;|" if format_of(path) == ".tsv" else ",\t;|", key=best_with)
-    return pl.scan_csv(
-        _plain(path, encoding),
-        separator=separator,
-        skip_lines=-best_with(separator)[2],
-        infer_schema=False,
-        glob=False,
-    )
-
-
-def _best_header(
-    rows: Iterable[tuple[int, Sequence[str | None]]], headers: Collection[str]
-) -> tuple[int, int, int]:
-    """Score the first row that names the most known columns: (known, width, -row)."""
-    scores = []
-    for number, row in rows:
-        cells = [cell.strip().lower() for cell in row if cell and cell.strip()]
-        known = len(set(cells) & set(headers))
-        scores.append((known, 0 if known else len(cells), -number))
-    return max(scores)
-
-
 @contextmanager
-def _opened(path: Path, encoding: str | None) -> Iterator[IO[str]]:
+def opened(path: Path, encoding: str | None) -> Iterator[IO[str]]:
     openers: dict[str, Any] = {".gz": gzip.open, ".zst": _open_zstd, ".zstd": _open_zstd}
     try:
         with (
@@ -165,7 +92,10 @@ def _opened(path: Path, encoding: str | None) -> Iterator[IO[str]]:
         ):
             yield stream
     except UnicodeError:
-        raise not_decodable(path, encoding) from None
+        raise ZooError(
+            f"{path} is not {encoding or 'UTF-8'} text. Save it as UTF-8, or name its encoding "
+            "with --encoding (Excel writes cp1252 or utf-16)."
+        ) from None
     except LookupError:
         raise ZooError(f"{encoding!r} is not an encoding. Try cp1252 or utf-16.") from None
     except FileNotFoundError:
@@ -179,13 +109,6 @@ def _open_zstd(path: Path, mode: str) -> Any:
     return zstandard.open(path, mode, dctx=zstandard.ZstdDecompressor(max_window_size=2**31))
 
 
-def not_decodable(path: Path | str, encoding: str | None) -> ZooError:
-    return ZooError(
-        f"{path} is not {encoding or 'UTF-8'} text. Save it as UTF-8, or name its encoding "
-        "with --encoding (Excel writes cp1252 or utf-16)."
-    )
-
-
 def _chunks(path: Path, stream: IO[str]) -> Iterator[str]:
     size = 0
     while chunk := stream.read(2**22):
@@ -194,25 +117,28 @@ def _chunks(path: Path, stream: IO[str]) -> Iterator[str]:
         yield chunk
 
 
-def _plain(path: Path, encoding: str | None) -> Path:
-    """The file as uncompressed UTF-8 with LF line ends, which Polars can stream."""
-    if path.suffix.lower() not in _COMPRESSED and not encoding:
-        with path.open("rb") as raw:
-            start = raw.read(2**16)
-        if b"\r" not in start and not start.startswith(b"\xef\xbb\xbf"):
-            return path
-    with (
-        _opened(path, encoding) as stream,
-        tempfile.NamedTemporaryFile(
-            "w", encoding="utf-8", newline="", dir=_scratch(), delete=False
-        ) as copy,
-    ):
-        copy.writelines(_chunks(path, stream))
-    return Path(copy.name)
+class Scratch:
+    """Plain copies of files, for Polars to stream. They last as long as this object does."""
 
+    def plain(self, path: Path, encoding: str | None) -> Path:
+        """The file as uncompressed UTF-8 with LF line ends."""
+        if path.suffix.lower() not in _COMPRESSED and not encoding:
+            with path.open("rb") as raw:
+                start = raw.read(2**16)
+            if b"\r" not in start and not start.startswith(b"\xef\xbb\xbf"):
+                return path
+        with opened(path, encoding) as stream:
+            return self.write(_chunks(path, stream))
 
-@cache
-def _scratch() -> str:
-    folder = tempfile.mkdtemp(prefix="zoo-")
-    atexit.register(shutil.rmtree, folder, ignore_errors=True)
-    return folder
+    def write(self, pieces: Iterable[str]) -> Path:
+        with tempfile.NamedTemporaryFile(
+            "w", encoding="utf-8", newline="", dir=self._folder, delete=False
+        ) as copy:
+            copy.writelines(pieces)
+        return Path(copy.name)
+
+    @cached_property
+    def _folder(self) -> str:
+        folder = tempfile.mkdtemp(prefix="zoo-")
+        weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
+        return folder

@@ -1,7 +1,7 @@
 """The three kinds of table: posts, users and events."""
 
 from datetime import UTC, datetime, timedelta
-from typing import Any, cast
+from typing import cast
 
 import polars as pl
 
@@ -9,10 +9,12 @@ from zoo.errors import ZooError
 from zoo.progress import note
 from zoo.tables.layout import Layout, Source
 from zoo.tables.table import Table, scan_table
-from zoo.tables.values import parse_numbers, parse_times, refuse_unread, respelled, stripped
+from zoo.tables.times import parse_times
+from zoo.tables.values import parse_numbers, refuse_rounded, refuse_unread, respelled, stripped
 from zoo.text import hashtags
 
 MAX_POST_CHARACTERS = 1_000_000
+LONGEST_POST = pl.col("text").str.len_chars().max()
 _UNKNOWN = ("unknown", "na", "n/a", "nan", "null", "?", "-")
 _EARLIEST, _FARTHEST_AHEAD = datetime(1000, 1, 1, tzinfo=UTC), timedelta(days=366)
 _NOBODY = ("[deleted]", "[removed]")
@@ -47,7 +49,7 @@ def read_users(source: Source, layout: Layout | None = None) -> pl.DataFrame:
     layout = layout or {}
     # A column option may have been meant for the posts, so here the usual name serves too.
     named = {role: cast(str, layout.get(role, role)).lower() for role in ("user", "group")}
-    reading = cast(Any, {"encoding": layout.get("encoding")})
+    reading = Layout(encoding=layout.get("encoding"))
     table = scan_table(source, [], ["user", "group", *named.values()], reading, keep_others=True)
     users = table.read()
     for role, name in named.items():
@@ -55,6 +57,7 @@ def read_users(source: Source, layout: Layout | None = None) -> pl.DataFrame:
             users = users.drop(role, strict=False).rename({name: role})
     if "user" not in users.columns:
         raise ZooError(f"{table.name} has no column 'user'. Name the right one with --user.")
+    refuse_rounded(users["user"], table.place)
     table = table.using(users.lazy())
     traits = [category(table, column) for column in users.columns if column != "user"]
     users = users.select(_user(), *traits).drop_nulls("user").unique(maintain_order=True)
@@ -79,18 +82,18 @@ def read_events(
             "Name one with --item or --text."
         )
     rows = table.read()
-    times = parse_times(rows["time"], table.name, layout)
+    if "text" in rows.columns:
+        refuse_long_posts(rows["text"].str.len_chars(), table.name)
+    times = parse_times(rows["time"], table.place, layout)
     # One stray event far ahead would close every cycle, and make all that follows it late.
     absurd = ~times.is_between(_EARLIEST, datetime.now(UTC) + _FARTHEST_AHEAD).fill_null(True)
-    refuse_unread(
-        rows["time"],
-        times.set(absurd, None),
-        table.name,
-        "It is over a year ahead, or before the year 1000. Mend it.",
-    )
+    remedy = "It is over a year ahead, or before the year 1000. Mend it."
+    refuse_unread(rows["time"].set(~absurd, None), times.set(absurd, None), table.place, remedy)
+    for ids in rows.select(pl.selectors.by_name("user", "item", require_all=False)):
+        refuse_rounded(ids, table.place)
     rows = rows.with_columns(_user(), times)
     if "value" in rows.columns:
-        rows = rows.with_columns(parse_numbers(rows["value"], table.name))
+        rows = rows.with_columns(parse_numbers(rows["value"], table.place))
     if "item" in rows.columns:
         rows = rows.with_columns(item_names())
     whole = rows.drop_nulls([name for name in ("user", "time", "item") if name in rows.columns])
@@ -99,6 +102,14 @@ def read_events(
     if len(whole) < len(rows):
         note(f"{table.name}: left out {len(rows) - len(whole):,} rows without user, time or item.")
     return whole
+
+
+def refuse_long_posts(lengths: pl.Series, table: str) -> None:
+    if (lengths > MAX_POST_CHARACTERS).any():
+        raise ZooError(
+            f"{table} has a post of over {MAX_POST_CHARACTERS:,} characters. "
+            "Check for a quote that is never closed, or split the post."
+        )
 
 
 def events_of_posts(rows: pl.DataFrame) -> pl.DataFrame:

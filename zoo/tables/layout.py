@@ -19,9 +19,9 @@ class Layout(TypedDict, total=False):
     value: str
     split: str
     gold: str
-    encoding: str
+    encoding: str | None
     time_format: str
-    timezone: str
+    timezone: str | None
 
 
 def is_path(source: Source) -> bool:

@@ -9,15 +9,17 @@ from typing import Any
 import polars as pl
 
 from zoo.errors import ZooError
-from zoo.tables.files import expand, not_decodable, scan_file
+from zoo.tables.files import Scratch, expand
 from zoo.tables.layout import Layout, Source, describe, is_path
+from zoo.tables.readers import TableFile
 
 
 @dataclass(frozen=True)
 class Table:
     name: str
     frame: pl.LazyFrame
-    encoding: str | None = None
+    _parts: Sequence[tuple[TableFile, pl.LazyFrame]] = ()
+    _scratch: Scratch | None = None
 
     @property
     def columns(self) -> list[str]:
@@ -27,12 +29,20 @@ class Table:
         return replace(self, frame=frame)
 
     def read(self) -> pl.DataFrame:
-        with _explained(self.name, self.encoding):
+        with _explained(self.name, [file for file, _ in self._parts]):
             return self.frame.collect(engine="streaming")
 
     def batches(self, rows: int = 50_000) -> Iterator[pl.DataFrame]:
-        with _explained(self.name, self.encoding):
+        with _explained(self.name, [file for file, _ in self._parts]):
             yield from self.frame.collect_batches(chunk_size=rows, engine="streaming")
+
+    def place(self, row: int) -> str:
+        """For a message: which file a row came from, and where in it. `row` counts from 0."""
+        for file, frame in self._parts[:-1]:
+            if row < (rows := frame.select(pl.len()).collect().item()):
+                return f"{file.path}, data row {row + 1}"
+            row -= rows
+        return f"{self._parts[-1][0].path if self._parts else self.name}, data row {row + 1}"
 
 
 def scan_table(
@@ -48,19 +58,21 @@ def scan_table(
     options: Mapping[str, Any] = layout or {}
     for unknown in options.keys() - Layout.__annotations__.keys():
         raise ZooError(f"{unknown!r} is not an option. Tables take {list(Layout.__annotations__)}.")
-    wanted = {role: options.get(role) or role for role in (*required, *optional)}
+    wanted = {role: (options.get(role) or role).strip() for role in (*required, *optional)}
     needed = {role for role in wanted if role in required or options.get(role)}
-    encoding = options.get("encoding")
-
-    parts = []
-    for part in expand(Path(source)) if is_path(source) else [source]:
-        with _explained(describe(part), encoding):
-            if is_path(part):
-                frame = scan_file(part, {name.lower() for name in wanted.values()}, encoding)
-            else:
-                frame = from_memory(part)
-            parts.append(_select(frame, wanted, needed, keep_others, describe(part)))
-    table = Table(describe(source), pl.concat(parts, how="diagonal"), encoding)
+    name = describe(source)
+    if is_path(source):
+        scratch, parts = Scratch(), []
+        for path in expand(Path(source)):
+            file = TableFile(path, {*map(str.lower, wanted.values())}, options.get("encoding"))
+            with _explained(str(path), [file]):
+                frame = file.scan(scratch, keep_others)
+                parts.append((file, _select(frame, wanted, needed, keep_others, str(path))))
+        whole = pl.concat([frame for _, frame in parts], how="diagonal")
+        table = Table(name, whole, parts, scratch)
+    else:
+        with _explained(name, []):
+            table = Table(name, _select(from_memory(source), wanted, needed, keep_others, name))
     if not may_be_empty and table.columns and table.using(table.frame.head(1)).read().is_empty():
         raise ZooError(f"{table.name} has a header but no rows. Add data, or check the path.")
     return table
@@ -88,11 +100,13 @@ def _select(
         if matches:
             chosen[role] = fields[matches[0]]
             used.add(matches[0])
-        elif role in needed:
-            raise ZooError(
-                f"{name} has no column {column!r}. Its columns are {', '.join(list(fields)[:40])}. "
-                + (f"Name the right one with --{role}." if role in Layout.__annotations__ else "")
-            )
+    if missing := [role for role in wanted if role in needed and role not in chosen]:
+        flags = " and ".join(f"--{role}" for role in missing if role in Layout.__annotations__)
+        raise ZooError(
+            f"{name} has no column {' or '.join(repr(wanted[role]) for role in missing)}. "
+            f"Its columns are {', '.join(column[:40] for column in list(fields)[:40])}. "
+            + (f"Name the right one with {flags}." if flags else "Rename the right one.")
+        )
     if keep_others:
         others = {key.strip().lower(): value for key, value in fields.items() if key not in used}
         chosen |= {key: value for key, value in others.items() if key and key not in chosen}
@@ -102,7 +116,7 @@ def _select(
 def _fields(
     schema: Mapping[str, Any], parent: pl.Expr | None = None, prefix: str = ""
 ) -> Iterator[tuple[str, tuple[pl.Expr, pl.DataType]]]:
-    """Every column, with nested JSON fields under dotted names such as `record.text`."""
+    """Every column, with nested fields under dotted names such as `record.text`."""
     for place, (key, kind) in enumerate(schema.items()):
         field = pl.nth(place) if parent is None else parent.struct[place]
         if isinstance(kind, pl.Struct):
@@ -121,14 +135,12 @@ def _as_text(field: pl.Expr, kind: pl.DataType, role: str, name: str) -> pl.Expr
 
 
 @contextmanager
-def _explained(name: str, encoding: str | None) -> Iterator[None]:
+def _explained(name: str, files: Sequence[TableFile]) -> Iterator[None]:
     try:
         yield
     except pl.exceptions.PolarsError as error:
+        for file in files:
+            if fault := file.fault():
+                raise ZooError(f"{file.path}, {fault}") from None
         cause = str(error).strip().splitlines()[0][:300]
-        if "utf-8" in cause.lower() or "utf8" in cause.lower():
-            raise not_decodable(name, encoding) from None
-        raise ZooError(
-            f"{name} cannot be read: {cause}. Check that the file is whole, that every row has "
-            "the header's columns, and that text holding quotes or separators is quoted."
-        ) from None
+        raise ZooError(f"{name} cannot be read: {cause}. Check that the file is whole.") from None

@@ -7,17 +7,21 @@ from zoneinfo import ZoneInfo
 import polars as pl
 
 from zoo.errors import ZooError
-from zoo.tables.values import checked_zone
+from zoo.tables.times import checked_zone
 
 _UNITS = {"m": "minutes", "min": "minutes", "h": "hours", "d": "days", "w": "weeks"}
 _LONGEST = timedelta(days=100 * 366)
 
 
 def parse_length(text: str, option: str) -> timedelta:
-    found = re.fullmatch(r"(\d{1,7}) ?([a-z]+)", text.strip().lower())
+    found = re.fullmatch(r"(\d{0,7}) ?([a-z]+)", text.strip().lower())
     spellings = _UNITS | {word: word for word in _UNITS.values()}
     unit = found and (spellings.get(found[2]) or spellings.get(f"{found[2]}s"))
-    if found and unit and timedelta() < (length := timedelta(**{unit: int(found[1])})) <= _LONGEST:
+    if (
+        found
+        and unit
+        and timedelta() < (length := timedelta(**{unit: int(found[1] or 1)})) <= _LONGEST
+    ):
         return length
     raise ZooError(f"{option} takes a length such as 15m, 1h, 1d or 2w, not {text!r}.")
 

@@ -9,6 +9,7 @@ import polars as pl
 from zoo.elections.metrics import Groups
 from zoo.hashing import Keys, text_keys
 from zoo.progress import note
+from zoo.tables.values import indexed
 from zoo.trending.preferences import places
 
 UNDER_REPRESENTED = 0.8  # of a group's share of the electorate
@@ -23,11 +24,10 @@ class Demographics:
         self.keys: Keys = keys[order]
         self._traits: dict[str, Groups] = {}
         for trait in users.drop("user"):
-            names = sorted(trait.drop_nulls().unique(), key=str.casefold)
-            if len(names) > MAX_CATEGORIES:
+            if trait.drop_nulls().n_unique() > MAX_CATEGORIES:
                 note(f"The users' column {trait.name!r} has over {MAX_CATEGORIES} values: skipped.")
-            elif names:
-                codes = trait.cast(pl.Enum(names)).to_physical().cast(int).fill_null(-1).to_numpy()
+            elif trait.count():
+                names, codes = indexed(trait)
                 self._traits[trait.name] = Groups(names, np.append(codes[order], -1))
 
     def groups(self, users: Keys, trait: str = "group") -> Groups | None:

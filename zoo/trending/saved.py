@@ -51,8 +51,9 @@ def load_stream(folder: Path) -> TrendStream:
     return stream
 
 
-def load_ledger(folder: Path) -> Ledger:
-    return Ledger(**_under("ledger/", _read(folder, "ledger/")[1]))
+def load_ledger(folder: Path) -> tuple[TrendSettings, Ledger]:
+    header, tables = _read(folder, "ledger/")
+    return TrendSettings(**header["settings"]), Ledger(**_under("ledger/", tables))
 
 
 def _under(prefix: str, tables: dict[str, pl.DataFrame]) -> dict[str, pl.DataFrame]:

@@ -17,7 +17,7 @@ from zoo.reports.sheets import to_csv
 from zoo.runs import SCORES, read_run, write_atomically
 from zoo.simulation import Platform
 from zoo.tables import Source, describe, scan_posts, scan_table
-from zoo.tables.values import parse_labels
+from zoo.tables.values import indexed, parse_labels
 from zoo.workflows.common import (
     PathLike,
     Result,
@@ -131,10 +131,7 @@ def estimate(
         raise ZooError(
             "Too few posts are labelled to cover every range of scores. Fill in more rows."
         )
-    groups = sorted(scored.rows["group"].drop_nulls().unique(), key=str.casefold)
-    group = (
-        scored.rows["group"].cast(pl.Enum(groups)).to_physical().cast(int).fill_null(-1).to_numpy()
-    )
+    groups, group = indexed(scored.rows["group"])
     metrics = estimation.estimate(
         scored.stratum, group, groups, sampled, (np.sign(2 * yes - cast) + 1) / 2
     )
@@ -177,7 +174,7 @@ def estimate(
 
 
 def _read_sheet(source: Source, scored: _Scored, encoding: str | None) -> pl.DataFrame:
-    table = scan_table(source, ["code", "label"], layout={"encoding": encoding} if encoding else {})
+    table = scan_table(source, ["code", "label"], layout={"encoding": encoding})
     rows = table.read()
     code = (
         pl.col("code")
@@ -186,10 +183,10 @@ def _read_sheet(source: Source, scored: _Scored, encoding: str | None) -> pl.Dat
         .str.to_integer(base=16, dtype=pl.UInt64, strict=False)
     )
     at = code.replace_strict(scored.codes, np.arange(len(scored.codes)), default=None)
-    rows = rows.with_columns(parse_labels(rows["label"], table.name), at=at)
+    rows = rows.with_columns(parse_labels(rows["label"], table.place), at=at)
     if len(unknown := rows["at"].is_null().arg_true()):
         raise ZooError(
-            f"{table.name}, data row {unknown[0] + 1}: the code {rows['code'][unknown[0]]!r} is "
+            f"{table.place(unknown[0])}: the code {rows['code'][unknown[0]]!r} is "
             "not from this run. Give the run that the sheet was sampled from."
         )
     if blank := rows["label"].null_count():

@@ -18,7 +18,8 @@ from zoo.runs import CONFIG, plain, read_yaml
 from zoo.simulation import Platform
 from zoo.tables import Layout, Source, describe, read_events, read_users, scan_table
 from zoo.tables.kinds import item_names
-from zoo.tables.values import parse_numbers, parse_times
+from zoo.tables.times import parse_time, parse_times
+from zoo.tables.values import parse_numbers
 from zoo.text import hashtags
 from zoo.trending import saved
 from zoo.trending.officer import ReturningOfficer
@@ -130,7 +131,7 @@ def _advance(
     until: str | datetime | None,
 ) -> TrendsResult:
     layout, resumed = _layout(config), stream.open_events is not None
-    end = None if until is None else _times(pl.Series("time", [str(until)]), "--until", layout)[0]
+    end = None if until is None else parse_time(str(until), "--until", layout.get("timezone"))
     rows = read_events(
         Platform().posts if is_simulated(events) else events, layout, may_be_empty=resumed
     )
@@ -174,11 +175,6 @@ def _advance(
     return result
 
 
-def _times(text: pl.Series, place: str, layout: Layout) -> pl.Series:
-    """In the log's time zone, but not in its spelling."""
-    return parse_times(text, place, {"timezone": layout.get("timezone", "UTC")})
-
-
 def _latest(stream: TrendStream) -> dict[str, Any]:
     """The last cycle, which may be provisional, and under `last_closed` the last that is not."""
 
@@ -217,7 +213,9 @@ def _on_topic(rows: pl.DataFrame, run: str) -> pl.DataFrame:
 def _read_platform(source: Source, layout: Layout) -> pl.DataFrame:
     table = scan_table(source, ["time", "item"])
     rows = table.read()
-    return rows.with_columns(_times(rows["time"], table.name, layout), item_names()).drop_nulls()
+    # In the log's time zone, but not in its spelling.
+    times = parse_times(rows["time"], table.place, {"timezone": layout.get("timezone")})
+    return rows.with_columns(times, item_names()).drop_nulls()
 
 
 def _read_truth(source: Source) -> pl.DataFrame:
@@ -225,5 +223,5 @@ def _read_truth(source: Source) -> pl.DataFrame:
     rows = table.read()
     user = pl.col("user").str.strip_chars()
     return rows.with_columns(
-        user, item_names(), parse_numbers(rows["rank"], table.name)
+        user, item_names(), parse_numbers(rows["rank"], table.place)
     ).drop_nulls()

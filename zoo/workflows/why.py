@@ -8,7 +8,7 @@ import polars as pl
 
 from zoo.reports.report import Report, Section
 from zoo.reports.sheets import with_iso_cycle
-from zoo.tables.values import parse_times
+from zoo.tables.times import parse_time
 from zoo.trending import saved
 from zoo.trending.ledger import EXPLAINED_CYCLES
 from zoo.workflows.common import PathLike, Result
@@ -24,11 +24,13 @@ class WhyResult(Result):
 
 def why(run: PathLike, item: str, cycle: str | None = None) -> WhyResult:
     """Why an item won or lost in a trends run, by default in the last cycle that used it."""
-    ledger, name = saved.load_ledger(Path(run)), item.lower() if item.startswith("#") else item
+    settings, ledger = saved.load_ledger(Path(run))
     columns = ["cycle", "rule", "item", "users", "reason"]
-    rows = pl.concat([ledger.winners.select(columns), ledger.losers]).filter(item=name)
+    rows = pl.concat([ledger.winners.select(columns), ledger.losers])
+    name = _as_recorded(item, rows["item"].unique().sort())
+    rows = rows.filter(item=name)
     if cycle is not None:
-        time = parse_times(pl.Series("cycle", [cycle]), "--cycle", {})[0]
+        time = parse_time(cycle, "--cycle", settings.timezone)
         start = ledger.cycles.filter(pl.col("cycle") <= time)["cycle"].max()
         rows = rows.filter(pl.col("cycle").eq_missing(start))
     rows = rows.filter(pl.col("cycle") == pl.col("cycle").max())
@@ -44,3 +46,9 @@ def why(run: PathLike, item: str, cycle: str | None = None) -> WhyResult:
     )
     report = Report("Why", finding, [Section("Outcome", "", rows.select("rule", "reason"))])
     return WhyResult(report=report, reasons=with_iso_cycle(rows).to_dicts())
+
+
+def _as_recorded(item: str, names: pl.Series) -> str:
+    """Forgives the letter case, and a hashtag's mark, which a shell takes for a comment."""
+    alike = names.filter(names.str.to_lowercase().str.strip_prefix("#") == item.lower().lstrip("#"))
+    return item if item in alike or alike.is_empty() else alike[0]

@@ -12,7 +12,7 @@ from zoo.elections.ranked import RankedProfile
 from zoo.errors import ZooError
 from zoo.tables import Layout, Source, describe, scan_table
 from zoo.tables.kinds import category
-from zoo.tables.values import parse_numbers, respelled
+from zoo.tables.values import Place, parse_numbers, refuse_rounded, respelled
 
 _RANK_COLUMN = re.compile(
     r"(?:rank|choice|pref|preference)?[ _#]*(\d+)(?:st|nd|rd|th)?[ _]*(?:rank|choice|preference)?"
@@ -27,12 +27,12 @@ def read_ballot_table(source: Source, seed: int, layout: Layout) -> BallotFile:
     cells = table.read().with_columns(group=group)
     cells = cells.select(pl.all().str.strip_chars().replace("", None))
     weighted = next((column for column in ("weight", "count") if column in cells.columns), None)
-    weights = parse_numbers(cells[weighted], name) if weighted else pl.lit(1.0)
+    weights = parse_numbers(cells[weighted], table.place) if weighted else pl.lit(1.0)
     cells = cells.with_columns(weight=weights).with_row_index("row")
     if len(unweighted := cells["weight"].is_null().arg_true()):
-        raise ZooError(f"{name}, data row {unweighted[0] + 1} has no {weighted}. Fill it in.")
+        raise ZooError(f"{table.place(unweighted[0])} has no {weighted}. Fill it in.")
     is_long = {"voter", "item", "rank"} <= set(cells.columns)
-    marks = _long(cells, name) if is_long else _wide(cells, name)
+    marks = _long(cells, table.place) if is_long else _wide(cells, name)
 
     spellings = marks.group_by(spelling="item").len()
     marks = marks.with_columns(respelled(pl.col("item"), spellings))
@@ -47,8 +47,8 @@ def read_ballot_table(source: Source, seed: int, layout: Layout) -> BallotFile:
     names = marks["item"].unique(maintain_order=True)
     marks = marks.with_columns(number=pl.col("item").cast(pl.Enum(names)).to_physical())
     if len(twice := marks.filter(~pl.struct("voter", "number").is_first_distinct())):
-        row, item = twice["row"][0] + 1, twice["item"][0]
-        raise ZooError(f"{name}, data row {row}: {item!r} is ranked twice. Keep the first.")
+        row, item = twice["row"][0], twice["item"][0]
+        raise ZooError(f"{table.place(row)}: {item!r} is ranked twice. Keep the first.")
     marks = marks.sort("voter", "rank")
     tied = (marks["voter"].diff() == 0) & (marks["rank"].diff() == 0)
     profile = RankedProfile(
@@ -65,13 +65,15 @@ def read_ballot_table(source: Source, seed: int, layout: Layout) -> BallotFile:
     )
 
 
-def _long(cells: pl.DataFrame, name: str) -> pl.DataFrame:
+def _long(cells: pl.DataFrame, place: Place) -> pl.DataFrame:
     lacking = cells["voter"].is_null() | (cells["item"].is_not_null() & cells["rank"].is_null())
     if lacking.any():
-        raise ZooError(f"{name}, data row {lacking.arg_true()[0] + 1}: fill in voter and rank.")
+        raise ZooError(f"{place(lacking.arg_true()[0])}: fill in voter and rank.")
+    for ids in cells.select("voter", "item"):
+        refuse_rounded(ids, place)
     return cells.with_columns(
         pl.col("row").first().over("voter").cast(pl.Int64).alias("voter"),
-        parse_numbers(cells["rank"], name),
+        parse_numbers(cells["rank"], place),
     )
 
 
