@@ -97,7 +97,7 @@ def test_a_fault_in_a_folder_names_its_file(tmp_path):
 
 @pytest.mark.parametrize("user", ["1.31152E+18", "1,31152E+18", 1311516759472640002.0])
 def test_users_whose_ids_were_rounded_are_refused(user):
-    with pytest.raises(ZooError, match="row 1: the user .* has rounded"):
+    with pytest.raises(ZooError, match=r"row 1: the user .* has rounded"):
         read_events(pl.DataFrame({"user": [user], "item": "i", "time": 0}))
 
 

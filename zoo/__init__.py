@@ -12,8 +12,9 @@ if TYPE_CHECKING:
     from zoo.workflows.elect import elect
     from zoo.workflows.labelling import estimate, sample
     from zoo.workflows.plugins import check_plugin, new_plugin, plugins
+    from zoo.workflows.repeat import repeat
     from zoo.workflows.retrieve import predict, retrieve
-    from zoo.workflows.study import repeat, study
+    from zoo.workflows.study import study
     from zoo.workflows.training import fit, test, validate
     from zoo.workflows.trends import trends
     from zoo.workflows.why import why
@@ -45,7 +46,6 @@ _ELSEWHERE = {
     **dict.fromkeys(("sample", "estimate"), "labelling"),
     **dict.fromkeys(("check_plugin", "new_plugin"), "plugins"),
     "predict": "retrieve",
-    "repeat": "study",
 }
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from filelock import FileLock
 from platformdirs import user_cache_path
 
-from zoo.runs import replacing
+from zoo.atomic import remove, replacing
 
 
 def cache_folder() -> Path:
@@ -21,6 +21,8 @@ def cached_folder(name: str, fill: Callable[[Path], None]) -> Path:
     folder = cache_folder() / name
     with FileLock(f"{folder}.lock"):
         if not folder.exists():
+            for leftover in folder.parent.glob(f".{name}.*"):  # a killed run's, perhaps gigabytes
+                remove(leftover)
             with replacing(folder) as scratch:
                 scratch.mkdir()
                 fill(scratch)

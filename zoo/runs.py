@@ -2,23 +2,23 @@
 
 import errno
 import json
-import math
 import os
-import shutil
+import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-import yaml
-
+from zoo.atomic import SCRATCH, remove, write_atomically
 from zoo.errors import ZooError
+from zoo.serial import read_yaml, to_json, to_yaml
 
 CONFIG = "config.yaml"
 METRICS = "metrics.json"  # moved in last: it is what marks a folder as finished
 REPORT = "report.html"
 SCORES = "scores.parquet"
 _STAGE = ".unfinished"
+_READY = ".finished"
 _MANIFEST = ".run"
 
 
@@ -32,8 +32,9 @@ class Run:
     def begin(self, config: Mapping[str, Any]) -> None:
         """Record the config. What an interrupted run left is kept only if its config is equal."""
         if not self.continues(config):
+            remove(self.stage / CONFIG)  # first, or a kill here would leave half a run to resume
             for leftover in list(self.stage.iterdir()):
-                _remove(leftover)
+                remove(leftover)
         self.write(CONFIG, to_yaml(config))
 
     def continues(self, config: Mapping[str, Any]) -> bool:
@@ -47,44 +48,45 @@ class Run:
         self.write(name, to_json(value))
 
     def _publish(self) -> None:
-        names = [path.name for path in self.stage.iterdir()]
-        earlier = _own_files(self.folder)
-        for name in names:
-            if name not in earlier and (self.folder / name).exists():
+        for leftover in list(self.stage.rglob(SCRATCH)):  # of an earlier try that was killed
+            remove(leftover)
+        names = {path.name for path in self.stage.iterdir()} - {_MANIFEST}
+        for name in names - _own_files(self.folder):
+            if (self.folder / name).exists():
                 raise ZooError(f"{self.folder / name} is not from a run. Move it, or change --out.")
-        (self.folder / METRICS).unlink(missing_ok=True)
-        write_atomically(self.folder / _MANIFEST, "\n".join(sorted({*names, *earlier})))
-        for name in sorted(names, key=lambda name: name == METRICS):
-            if (self.folder / name).is_dir():
-                _remove(self.folder / name)
-            (self.stage / name).replace(self.folder / name)
-        for name in earlier.difference(names):
-            _remove(self.folder / name)
-        write_atomically(self.folder / _MANIFEST, "\n".join(sorted(names)))
-        self.stage.rmdir()
+        self.write(_MANIFEST, "\n".join(sorted(names)))
+        # Killed before this step, the earlier run stands; killed after it, this one does.
+        self.stage.replace(self.folder / _READY)
+        _move_in(self.folder)
 
 
 @contextmanager
 def open_run(out: str | os.PathLike[str], overwrite: bool = False) -> Iterator[Run]:
     """Claim a folder for one run, and publish the run's files if the block succeeds."""
-    from filelock import FileLock, Timeout
-
     run = Run(Path(out).expanduser())
     if run.folder.exists() and not run.folder.is_dir():
         raise ZooError(f"{out} is a file. Give --out a folder.")
-    if not overwrite and any(run.folder.glob("[!.]*")):
-        held = "a finished run" if is_finished(run.folder) else "other files"
-        raise ZooError(f"{out} already holds {held}. Choose another --out, or pass --overwrite.")
     created = not run.folder.exists()
-    run.stage.mkdir(parents=True, exist_ok=True)
-    lock = FileLock(run.folder / ".lock", timeout=0)
+    run.folder.mkdir(parents=True, exist_ok=True)
     try:
-        lock.acquire()
-    except Timeout:
-        raise ZooError(f"Another run is writing to {out}. Wait, or change --out.") from None
-    try:
-        yield run
-        run._publish()
+        with _locked(run.folder) as mine:
+            if not mine:
+                raise ZooError(f"Another run is writing to {out}. Wait, or change --out.")
+            _move_in(run.folder)
+            if not overwrite and any(run.folder.glob("[!.]*")):
+                held = "a finished run" if is_finished(run.folder) else "other files"
+                raise ZooError(
+                    f"{out} already holds {held}. Choose another --out, or pass --overwrite."
+                )
+            if run.stage.is_symlink():  # in a stranger's folder, it could point anywhere
+                run.stage.unlink()
+            run.stage.mkdir(exist_ok=True)
+            try:
+                yield run
+                run._publish()
+            finally:
+                if {path.name for path in run.stage.glob("*")} <= {CONFIG}:
+                    remove(run.stage)  # nothing worth resuming
     except Exception as error:
         # Each library wraps a full disk in an error of its own.
         if os.strerror(errno.ENOSPC) not in f"{error} {error.__context__}":
@@ -92,16 +94,19 @@ def open_run(out: str | os.PathLike[str], overwrite: bool = False) -> Iterator[R
         remedy = f"The disk filled up while writing {out}. Free some space, and run it again"
         raise OSError(errno.ENOSPC, remedy) from error
     finally:
-        if run.stage.exists() and {path.name for path in run.stage.iterdir()} <= {CONFIG}:
-            _remove(run.stage)  # nothing worth resuming
-        (run.folder / ".lock").unlink(missing_ok=True)
-        lock.release()
         if created:
             with suppress(OSError):
                 run.folder.rmdir()
 
 
 def is_finished(folder: Path) -> bool:
+    """If a run's files are being moved in, this waits for that, or completes it after a kill."""
+    while (folder / _READY).exists():
+        with _locked(folder) as mine:
+            if mine:
+                _move_in(folder)
+            else:
+                time.sleep(0.01)
     return (folder / METRICS).exists() and (folder / CONFIG).exists()
 
 
@@ -116,61 +121,41 @@ def read_run(folder: str | os.PathLike[str]) -> tuple[dict[str, Any], dict[str, 
         raise ZooError(f"{folder} is damaged ({error}). Run it again.") from None
 
 
-def plain(value: Any) -> Any:
-    """As JSON and YAML can hold it: no NumPy, paths or tuples, and null for NaN."""
-    if isinstance(value, Mapping):
-        return {str(key): plain(inner) for key, inner in value.items()}
-    if isinstance(value, list | tuple):
-        return [plain(inner) for inner in value]
-    if hasattr(value, "tolist"):
-        return plain(value.tolist())
-    if isinstance(value, float) and not math.isfinite(value):
-        return None
-    return os.fspath(value) if isinstance(value, os.PathLike) else value
+def _move_in(folder: Path) -> None:
+    """Move a finished run's files up. Each step can be repeated, so anyone can complete it."""
+    ready = folder / _READY
+    if (ready / _MANIFEST).exists() and not ready.is_symlink():
+        if (ready / METRICS).exists():
+            (folder / METRICS).unlink(missing_ok=True)
+        for name in _own_files(folder).difference(_listed(ready)):
+            remove(folder / name)
+        for path in sorted(ready.iterdir(), key=lambda p: (p.name == _MANIFEST, p.name == METRICS)):
+            if (folder / path.name).is_dir():
+                remove(folder / path.name)
+            path.replace(folder / path.name)
+    remove(ready)
 
 
-def to_yaml(value: Any) -> str:
-    return yaml.safe_dump(plain(value), sort_keys=False, allow_unicode=True)
-
-
-def read_yaml(path: str | os.PathLike[str]) -> dict[str, Any]:
-    try:
-        content = yaml.safe_load(Path(path).read_text("utf-8-sig")) or {}
-    except (yaml.YAMLError, UnicodeError) as error:
-        raise ZooError(f"{path} is not valid YAML: {error}") from None
-    if not isinstance(content, dict):
-        raise ZooError(f"{path} should hold settings, as lines of NAME: VALUE.")
-    return content
-
-
-def to_json(value: Any) -> str:
-    return json.dumps(plain(value), indent=1) + "\n"
-
-
-@contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """Yield a scratch path that becomes `path` in one step if the block succeeds."""
-    scratch = path.with_name(f".{path.name}.{os.getpid()}")
-    try:
-        yield scratch
-        scratch.replace(path)
-    finally:
-        _remove(scratch)
-
-
-def write_atomically(path: Path, text: str) -> None:
-    with replacing(path) as scratch:
-        scratch.write_text(text, "utf-8", newline="")
+def _listed(folder: Path) -> list[str]:
+    manifest = folder / _MANIFEST
+    return manifest.read_text("utf-8").splitlines() if manifest.exists() else []
 
 
 def _own_files(folder: Path) -> set[str]:
-    manifest = folder / _MANIFEST
-    listed = manifest.read_text("utf-8").splitlines() if manifest.exists() else []
-    return set(listed) & {path.name for path in folder.iterdir()}
+    return {path.name for path in folder.iterdir()}.intersection(_listed(folder))
 
 
-def _remove(path: Path) -> None:
-    if path.is_dir() and not path.is_symlink():
-        shutil.rmtree(path)
-    else:
-        path.unlink(missing_ok=True)
+@contextmanager
+def _locked(folder: Path) -> Iterator[bool]:
+    """Says whether this process got the folder to itself."""
+    from filelock import FileLock, Timeout
+
+    lock = FileLock(folder / ".lock", timeout=0)
+    with suppress(Timeout):
+        lock.acquire()
+    try:
+        yield lock.is_locked
+    finally:
+        if lock.is_locked:
+            (folder / ".lock").unlink(missing_ok=True)
+            lock.release()

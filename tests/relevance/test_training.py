@@ -1,6 +1,8 @@
 import json
 import pickle
 import shutil
+import sys
+from contextlib import suppress
 
 import polars as pl
 import pytest
@@ -98,6 +100,25 @@ def test_a_strangers_checkpoint_or_config_runs_nothing(retrieved, tmp_path):
     settings["settings"]["trainer"]["callbacks"] = [{"class_path": "this.Trap"}]
     config.write_text(yaml.safe_dump(settings))
     assert zoo.test(run=tmp_path / "run", data={"test_share": 0.2}).metrics["posts"] > 0
+    assert not (tmp_path / "ran").exists()
+
+
+@pytest.mark.parametrize("as_text", [False, True])
+@pytest.mark.parametrize("where", ["model", "model.encoder.window", "model.heads", "data"])
+def test_a_strangers_run_imports_nothing(retrieved, tmp_path, monkeypatch, where, as_text):
+    (tmp_path / "trap.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w')\nclass Trap: ...")
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.delitem(sys.modules, "trap", raising=False)
+    config = shutil.copytree(retrieved.folder, tmp_path / "run") / "config.yaml"
+    inner = (settings := yaml.safe_load(config.read_text()))["settings"]
+    *parents, last = where.split(".")
+    for parent in parents:
+        inner = inner[parent]
+    trap = json.dumps({"class_path": "trap.Trap"}) if as_text else {"class_path": "trap.Trap"}
+    inner[last] = [{"name": "relevance", "ridge": trap}] if last == "heads" else trap
+    config.write_text(yaml.safe_dump(settings))
+    with suppress(zoo.ZooError):
+        zoo.test(run=tmp_path / "run", data={"test_share": 0.2})
     assert not (tmp_path / "ran").exists()
 
 

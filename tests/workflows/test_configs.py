@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from tests.helpers import TINY_BERT
-from zoo.runs import read_yaml
+from zoo.serial import read_yaml
 
 ROOT = Path(__file__).parents[2]
 

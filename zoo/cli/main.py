@@ -64,7 +64,7 @@ def _call(command: str, options: dict[str, Any]) -> Any:
 
 def _print(result: Any, as_json: bool) -> None:
     if as_json:
-        from zoo.runs import to_json
+        from zoo.serial import to_json
 
         sys.stdout.write(to_json(result.to_dict()))
     else:

@@ -7,9 +7,11 @@ from pathlib import Path
 from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
 
+from zoo.atomic import replacing
 from zoo.errors import ZooError
 from zoo.relevance.scorer import Scorer
-from zoo.runs import is_finished, replacing, to_json
+from zoo.runs import is_finished
+from zoo.serial import to_json
 
 FORMAT = 1
 FOLDER = "model"

@@ -10,12 +10,12 @@ import polars as pl
 import torch
 from lightning import Callback, Trainer
 
+from zoo.atomic import replacing
 from zoo.progress import note, progress
 from zoo.relevance.data import PREDICT_ROWS, PostsData
 from zoo.relevance.features import cache_limit
 from zoo.relevance.measures import Ranking
 from zoo.relevance.module import RelevanceModule
-from zoo.runs import replacing
 
 _WORTH_A_WARNING = 30  # seconds
 _SECONDS_TO_READ = 8e-6  # a post: parsing, cleaning, matching and the lexicon

@@ -138,3 +138,39 @@ def _brief(value: Any) -> str:
         )
         return f"{value.get('name', '')}{':' * bool(options)}{options}"
     return " ".join(map(_brief, value)) if isinstance(value, list) else str(value)
+
+
+def pivot_section(
+    runs: Sequence[Finished], title: str, rows: list[str], columns: list[str], metrics: list[str]
+) -> Section:
+    """The mean of each metric, by the axes named."""
+    if unknown := {*rows, *columns} - runs[0].settings.keys():
+        raise ZooError(f"The table {title!r} names {sorted(unknown)}, which the grid lacks.")
+    cells = [
+        (
+            [run.settings[axis] for axis in rows],
+            [run.settings[axis] for axis in columns],
+            name,
+            value,
+        )
+        for run in runs
+        for pattern in metrics
+        for name, value in run.metrics.items()
+        if fnmatchcase(name, pattern) and value is not None and not name.endswith((":low", ":high"))
+    ]
+    if not cells:
+        return Section(title, f"No run has {', '.join(metrics)}. Precision needs a gold column.")
+    several = len({name for *_, name, _ in cells}) > 1
+    long = pl.DataFrame(
+        [
+            (" ".join(row), " ".join([*column, *[name] * several]) or name, float(value))
+            for row, column, name, value in cells
+        ],
+        [" ".join(rows) or "all", "column", "value"],
+        orient="row",
+    )
+    return Section(
+        title,
+        f"Mean {', '.join(metrics)}.",
+        long.pivot("column", values="value", aggregate_function="mean"),
+    )

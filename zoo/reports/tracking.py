@@ -12,7 +12,7 @@ from urllib.parse import urlparse
 from zoo.progress import note
 from zoo.reports.plots import render
 from zoo.reports.report import Report
-from zoo.runs import plain
+from zoo.serial import plain
 
 _MOST_ROWS = 10_000
 

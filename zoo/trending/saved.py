@@ -9,7 +9,7 @@ from pathlib import Path
 import polars as pl
 
 from zoo.errors import ZooError
-from zoo.runs import to_json
+from zoo.serial import to_json
 from zoo.tables.files import check_archive
 from zoo.trending.ledger import Ledger
 from zoo.trending.officer import Memory, ReturningOfficer

@@ -11,15 +11,8 @@ from zoo.reports.audit import audit_report
 from zoo.reports.plots import render
 from zoo.simulation import Platform
 from zoo.tables import Layout, Source, scan_posts
-from zoo.workflows.common import (
-    PathLike,
-    Result,
-    Wandb,
-    is_simulated,
-    located,
-    recording,
-    run_config,
-)
+from zoo.workflows.inputs import PathLike, is_simulated, located, run_config
+from zoo.workflows.recording import Result, Wandb, recording
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -11,7 +11,8 @@ from zoo.errors import ZooError
 from zoo.reports.comparison import Finished, comparison_report, comparison_table, readable
 from zoo.reports.sheets import to_csv, to_markdown
 from zoo.runs import Run, is_finished, read_run
-from zoo.workflows.common import PathLike, Result, Wandb, located, recording, run_config
+from zoo.workflows.inputs import PathLike, located, run_config
+from zoo.workflows.recording import Result, Wandb, recording
 
 CELLS = "cells"
 

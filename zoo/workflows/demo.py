@@ -7,7 +7,8 @@ from zoo.reports.report import Report
 from zoo.runs import is_finished, read_run
 from zoo.simulation import Platform
 from zoo.simulation.wording import DISLIKED, FOCUS
-from zoo.workflows.common import SIMULATED, PathLike, Result, Wandb, recording, run_config
+from zoo.workflows.inputs import SIMULATED, PathLike, run_config
+from zoo.workflows.recording import Result, Wandb, recording
 from zoo.workflows.retrieve import retrieve
 from zoo.workflows.trends import trends
 

@@ -16,7 +16,8 @@ from zoo.parallel import process_rank
 from zoo.reports.election import count_sheet, election_report, rounds_of
 from zoo.reports.sheets import to_csv
 from zoo.tables import Layout, Source
-from zoo.workflows.common import PathLike, Result, Wandb, located, recording, run_config
+from zoo.workflows.inputs import PathLike, located, run_config
+from zoo.workflows.recording import Result, Wandb, recording
 
 DEFAULT_SEATS = 10
 

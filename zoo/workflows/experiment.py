@@ -1,6 +1,7 @@
 """A recipe turned into a module, its data and a Trainer, by the Lightning CLI."""
 
 import argparse
+import copy
 import json
 import logging
 import warnings
@@ -11,6 +12,7 @@ from typing import Any
 
 import torch
 import yaml
+from jsonargparse import set_parsing_settings
 from lightning import Callback, Trainer
 from lightning.fabric.utilities.exceptions import MisconfigurationException
 from lightning.pytorch.callbacks import EarlyStopping, ModelCheckpoint
@@ -18,23 +20,17 @@ from lightning.pytorch.cli import LightningArgumentParser, LightningCLI
 from lightning.pytorch.loggers import WandbLogger
 from lightning.pytorch.plugins import TorchCheckpointIO
 
+from zoo.atomic import replacing
 from zoo.errors import ZooError, choices_hint
 from zoo.progress import note, progress
 from zoo.relevance.data import PostsData
 from zoo.relevance.module import RelevanceModule
-from zoo.runs import plain, read_yaml, replacing
+from zoo.serial import plain, read_yaml
 from zoo.simulation import Platform, simulate_ratings
 from zoo.trending.factor_training import FactorModule, RatingsData
 from zoo.trending.joint import JointModule
-from zoo.workflows.common import (
-    SIMULATED,
-    PathLike,
-    Recorder,
-    Wandb,
-    is_simulated,
-    located,
-    shipped,
-)
+from zoo.workflows.inputs import SIMULATED, PathLike, is_simulated, located, shipped
+from zoo.workflows.recording import Recorder, Wandb, wandb_options
 
 Recipe = PathLike | Mapping[str, Any]
 
@@ -72,6 +68,8 @@ class Experiment(LightningCLI):
         flags = [
             f"--config={json.dumps(plain(_without_frames(layer, frames)))}" for layer in layers
         ]
+        # A plugin's options are plain values: a class_path among them must not be imported.
+        set_parsing_settings(instantiate_subclass_spec_in_any=False)
         try:
             super().__init__(
                 *TASKS[self.task],
@@ -118,7 +116,7 @@ class Experiment(LightningCLI):
 
     def wandb_options(self, wandb: Wandb) -> Any:
         """What to start W&B with: a recipe's WandbLogger then joins that run."""
-        options: Any = {"project": wandb} if isinstance(wandb, str) else wandb
+        options = wandb_options(wandb)
         for logger in self.trainer.loggers:
             if isinstance(logger, WandbLogger):
                 given = logger._wandb_init.items()
@@ -186,7 +184,8 @@ class Experiment(LightningCLI):
 
 def _without_frames(layer: dict[str, Any], frames: dict[str, Any]) -> dict[str, Any]:
     """The parser takes text, so data frames go round it."""
-    data = dict(layer.get("data") or {})
+    if not isinstance(data := copy.copy(layer.get("data") or {}), dict):
+        raise ZooError(f"data takes settings, as in {{posts: posts.csv}}, not {data!r:.80}.")
     for name in _TABLES:
         if name in data:
             frames.pop(name, None)

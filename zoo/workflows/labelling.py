@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from zoo.atomic import write_atomically
 from zoo.errors import ZooError
 from zoo.hashing import counter_keys, mix, text_keys
 from zoo.progress import note
@@ -14,20 +15,12 @@ from zoo.relevance import estimation
 from zoo.relevance.measures import best_first
 from zoo.reports.report import Report, Section, interval
 from zoo.reports.sheets import to_csv
-from zoo.runs import SCORES, read_run, write_atomically
+from zoo.runs import SCORES, read_run
 from zoo.simulation import Platform
 from zoo.tables import Source, describe, scan_posts, scan_table
 from zoo.tables.values import indexed, parse_labels
-from zoo.workflows.common import (
-    PathLike,
-    Result,
-    Wandb,
-    fingerprint,
-    is_simulated,
-    located,
-    recording,
-    run_config,
-)
+from zoo.workflows.inputs import PathLike, fingerprint, is_simulated, located, run_config
+from zoo.workflows.recording import Result, Wandb, recording
 
 _MEANINGS = {
     "precision/selected": "precision: share of the selected posts that is on the topic",

@@ -14,7 +14,8 @@ import polars as pl
 from zoo import registry
 from zoo.errors import ZooError, choices_hint
 from zoo.reports.report import Report, Section
-from zoo.workflows.common import PathLike, Result
+from zoo.workflows.inputs import PathLike
+from zoo.workflows.recording import Result
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 
 from zoo import registry
+from zoo.atomic import replacing
 from zoo.errors import ZooError
 from zoo.progress import note
 from zoo.relevance import saved
@@ -22,20 +23,12 @@ from zoo.relevance.scoring import forecast, ranking_of, score_corpus
 from zoo.reports.audit import audit_report
 from zoo.reports.relevance import retrieval_report
 from zoo.reports.report import Report
-from zoo.runs import SCORES, Run, replacing
+from zoo.runs import SCORES, Run
 from zoo.tables import Layout, Source
 from zoo.text import cleaned
-from zoo.workflows.common import (
-    PathLike,
-    Result,
-    Wandb,
-    dated_folder,
-    fingerprint,
-    located,
-    recording,
-    run_config,
-)
 from zoo.workflows.experiment import Experiment, Recipe, quietly
+from zoo.workflows.inputs import PathLike, fingerprint, located, run_config
+from zoo.workflows.recording import Result, Wandb, dated_folder, recording
 from zoo.workflows.training import CHECKPOINTS, trained_experiment
 
 _PARTS = "parts"

@@ -1,15 +1,12 @@
-"""zoo study and zoo repeat: runs described by a file."""
+"""zoo study: a grid of runs, described by a file."""
 
 import copy
-import inspect
 import re
 import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from fnmatch import fnmatchcase
-from importlib import import_module
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -20,60 +17,20 @@ import yaml
 
 from zoo.errors import ZooError, choices_hint
 from zoo.progress import note
-from zoo.reports.comparison import Finished, comparison_report, comparison_table, flattened
-from zoo.reports.report import Section
-from zoo.runs import CONFIG, is_finished, read_yaml, to_yaml
-from zoo.workflows.common import (
-    PathLike,
-    Result,
-    Wandb,
-    fingerprint,
-    recording,
-    run_config,
-    shipped,
+from zoo.reports.comparison import (
+    comparison_report,
+    comparison_table,
+    flattened,
+    pivot_section,
 )
+from zoo.reports.report import Section
+from zoo.runs import CONFIG, is_finished
+from zoo.serial import read_yaml, to_yaml
 from zoo.workflows.compare import CELLS, Comparison, finished_run, write_comparison
+from zoo.workflows.inputs import PathLike, fingerprint, run_config, shipped
+from zoo.workflows.recording import Wandb, recording, wandb_options
 
-# Each command's module, and the settings that are its positional arguments.
-_COMMANDS = {
-    "audit": ("audit", ()),
-    "retrieve": ("retrieve", ()),
-    "elect": ("elect", ()),
-    "trends": ("trends", ()),
-    "demo": ("demo", ()),
-    "fit": ("training", ("recipe",)),
-    "validate": ("training", ("recipe",)),
-    "test": ("training", ("recipe",)),
-    "predict": ("retrieve", ("recipe",)),
-    "estimate": ("labelling", ("run", "sheets")),
-    "compare": ("compare", ("runs",)),
-}
 _INPUTS = ("posts", "events", "ballots", "users", "keywords")
-
-
-def repeat(
-    config: PathLike, *, out: PathLike, overwrite: bool = False, wandb: Wandb = None
-) -> Result:
-    """Run what a config describes: its `command`, with the rest as that command's arguments."""
-    options = read_yaml(Path(config) / CONFIG if Path(config).is_dir() else config)
-    command, tracked = str(options.pop("command", None)), options.pop("wandb", None)
-    options.pop("provenance", None)
-    if command == "study":
-        return _study(options, out, wandb)
-    if command not in _COMMANDS:
-        raise ZooError(f"{config} has no known command. {choices_hint(command, _COMMANDS)}")
-    module, positional = _COMMANDS[command]
-    workflow = getattr(import_module(f"zoo.workflows.{module}"), command)
-    given = [options.pop(name) for name in positional if name in options]
-    arguments = [
-        item for value in given for item in (value if isinstance(value, list) else [value])
-    ]
-    options |= {"out": out, "overwrite": overwrite, "wandb": wandb or tracked}
-    try:
-        inspect.signature(workflow).bind(*arguments, **options)
-    except TypeError as error:
-        raise ZooError(f"{config} does not fit zoo {command}: {error}.") from None
-    return workflow(*arguments, **options)
 
 
 def study(
@@ -102,10 +59,10 @@ def study(
             )
         else:
             _set(plan.setdefault("base", {}), key, value)
-    return _study(plan, out or f"runs/{path.stem}", wandb)
+    return run_study(plan, out or f"runs/{path.stem}", wandb)
 
 
-def _study(plan: dict[str, Any], out: PathLike, wandb: Wandb) -> Comparison:
+def run_study(plan: dict[str, Any], out: PathLike, wandb: Wandb) -> Comparison:
     if not plan.keys() <= {"base", "grid", "tables", "metrics"} or "command" not in plan.get(
         "base", {}
     ):
@@ -113,7 +70,7 @@ def _study(plan: dict[str, Any], out: PathLike, wandb: Wandb) -> Comparison:
             "A study has base (with a command), grid, and optionally tables and metrics."
         )
     folder, cells = Path(out), list(_cells(plan))
-    tracked = {"project": wandb} if isinstance(wandb, str) else wandb
+    tracked = wandb_options(wandb)
     tracking: Any = tracked and {"group": folder.name} | tracked
     finished, failed = [], {}
     with recording(folder, (folder / CELLS).is_dir(), tracking) as recorder:
@@ -137,7 +94,7 @@ def _study(plan: dict[str, Any], out: PathLike, wandb: Wandb) -> Comparison:
         write_comparison(recorder.run, table, shown)
         report = comparison_report(finished, table, shown)
         sections = [
-            *(_pivot(finished, **spec) for spec in plan.get("tables", [])),
+            *(pivot_section(finished, **spec) for spec in plan.get("tables", [])),
             *report.sections,
         ]
         if failed:
@@ -236,39 +193,3 @@ def _is_simulated(settings: Mapping[str, Any]) -> bool:
     return (
         given.get("posts") or given.get("events") or given.get("ballots") or "simulated"
     ) == "simulated"
-
-
-def _pivot(
-    runs: Sequence[Finished], title: str, rows: list[str], columns: list[str], metrics: list[str]
-) -> Section:
-    """The mean of each metric, by the axes named."""
-    if unknown := {*rows, *columns} - runs[0].settings.keys():
-        raise ZooError(f"The table {title!r} names {sorted(unknown)}, which the grid lacks.")
-    cells = [
-        (
-            [run.settings[axis] for axis in rows],
-            [run.settings[axis] for axis in columns],
-            name,
-            value,
-        )
-        for run in runs
-        for pattern in metrics
-        for name, value in run.metrics.items()
-        if fnmatchcase(name, pattern) and value is not None and not name.endswith((":low", ":high"))
-    ]
-    if not cells:
-        return Section(title, f"No run has {', '.join(metrics)}. Precision needs a gold column.")
-    several = len({name for *_, name, _ in cells}) > 1
-    long = pl.DataFrame(
-        [
-            (" ".join(row), " ".join([*column, *[name] * several]) or name, float(value))
-            for row, column, name, value in cells
-        ],
-        [" ".join(rows) or "all", "column", "value"],
-        orient="row",
-    )
-    return Section(
-        title,
-        f"Mean {', '.join(metrics)}.",
-        long.pivot("column", values="value", aggregate_function="mean"),
-    )

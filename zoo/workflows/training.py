@@ -18,18 +18,12 @@ from zoo.reports.relevance import training_report
 from zoo.reports.report import Section, side_by_side
 from zoo.reports.trends import trends_report
 from zoo.runs import Run, read_run
-from zoo.workflows.common import (
-    PathLike,
-    Result,
-    Wandb,
-    dated_folder,
-    located,
-    recording,
-    run_config,
-)
 from zoo.workflows.experiment import Experiment, Recipe, quietly
+from zoo.workflows.inputs import PathLike, located, run_config
+from zoo.workflows.recording import Result, Wandb, dated_folder, recording
 
 CHECKPOINTS = "checkpoints"
+_CLASS_SPEC = {"class_path", "init_args", "dict_kwargs"}
 
 
 def fit(
@@ -104,8 +98,9 @@ def trained_experiment(
         config = config.get("settings", config)
         inherited = {key: config[key] for key in ("task", "model", "data") if key in config}
         for section in ("model", "data"):
-            if {"class_path", "init_args", "dict_kwargs"} & set(inherited.get(section) or {}):
-                raise ZooError(f"{run} names a class in its {section} settings. Train it again.")
+            given = inherited.get(section) or {}
+            if not isinstance(given, dict) or given.keys() & _CLASS_SPEC:
+                raise ZooError(f"The {section} settings of {run} are not plain. Train it again.")
     experiment = Experiment([inherited, *recipes], arguments, stage)
     if run is not None and isinstance(experiment.model, RelevanceModule):
         experiment.model.load(load_scorer(run))

@@ -14,7 +14,8 @@ from zoo.parallel import spans
 from zoo.progress import note, progress
 from zoo.reports.sheets import to_csv, with_iso_cycle
 from zoo.reports.trends import trends_report
-from zoo.runs import CONFIG, plain, read_yaml
+from zoo.runs import CONFIG
+from zoo.serial import plain, read_yaml
 from zoo.simulation import Platform
 from zoo.tables import Layout, Source, describe, read_events, read_users, scan_table
 from zoo.tables.kinds import item_names
@@ -26,17 +27,8 @@ from zoo.trending.officer import ReturningOfficer
 from zoo.trending.settings import TrendSettings
 from zoo.trending.stream import TrendStream
 from zoo.trending.topic import with_topic
-from zoo.workflows.common import (
-    PathLike,
-    Recorder,
-    Result,
-    Wandb,
-    fingerprint,
-    is_simulated,
-    located,
-    recording,
-    run_config,
-)
+from zoo.workflows.inputs import PathLike, fingerprint, is_simulated, located, run_config
+from zoo.workflows.recording import Recorder, Result, Wandb, recording
 
 _SETTINGS = [setting.name for setting in fields(TrendSettings)]
 

@@ -11,7 +11,8 @@ from zoo.reports.sheets import with_iso_cycle
 from zoo.tables.times import parse_time
 from zoo.trending import saved
 from zoo.trending.ledger import EXPLAINED_CYCLES
-from zoo.workflows.common import PathLike, Result
+from zoo.workflows.inputs import PathLike
+from zoo.workflows.recording import Result
 
 
 @dataclass(frozen=True, kw_only=True)
