@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from zoo.errors import ZooError
+from zoo.imports import collector_paused
 
 if TYPE_CHECKING:
     from zoo.workflows.audit import audit
@@ -53,4 +54,5 @@ def __getattr__(name: str) -> Any:
     """Lazily, because importing Lightning takes seconds and most commands do not need it."""
     if name not in __all__:
         raise AttributeError(f"module 'zoo' has no attribute {name!r}")
-    return getattr(import_module(f"zoo.workflows.{_ELSEWHERE.get(name, name)}"), name)
+    with collector_paused():
+        return getattr(import_module(f"zoo.workflows.{_ELSEWHERE.get(name, name)}"), name)

@@ -38,3 +38,9 @@ def made_distinct(keys: Keys) -> Keys:
     distinct = np.empty_like(keys)
     distinct[np.argsort(keys, kind="stable")] = mix(ordered ^ counter_keys(occurrence))
     return distinct
+
+
+def luckiest(rows: int, count: int, seed: int = 0) -> NDArray[np.uint32]:
+    """A seeded draw of that many row numbers, or all of them."""
+    luck = counter_keys(np.arange(rows) + ~seed)
+    return luck.argpartition(min(count, rows - 1))[:count].astype(np.uint32)

@@ -11,6 +11,7 @@ from typing import Any, Literal, get_args, get_type_hints
 import yaml
 
 from zoo.errors import ZooError, choices_hint
+from zoo.imports import collector_paused
 
 Kind = Literal["encoders", "heads", "preferences", "rules"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
@@ -74,7 +75,8 @@ def find(kind: Kind, name: str) -> EntryPoint:
 def load(kind: Kind, name: str) -> type[Any]:
     point = find(kind, name)
     try:
-        return point.load()
+        with collector_paused():
+            return point.load()
     except Exception as error:
         raise ZooError(
             f"The {kind[:-1]} {name!r} from {origin(point)} fails at import "

@@ -1,7 +1,6 @@
 """The run folder. Files gather out of sight, and appear only when the run has finished."""
 
 import errno
-import json
 import os
 import time
 from collections.abc import Iterator, Mapping
@@ -11,11 +10,12 @@ from typing import Any
 
 from zoo.atomic import SCRATCH, remove, write_atomically
 from zoo.errors import ZooError
-from zoo.serial import read_yaml, to_json, to_yaml
+from zoo.serial import read_json, read_yaml, to_json, to_yaml
 
 CONFIG = "config.yaml"
 METRICS = "metrics.json"  # moved in last: it is what marks a folder as finished
 REPORT = "report.html"
+ELECTION = "election.json"
 SCORES = "scores.parquet"
 _STAGE = ".unfinished"
 _READY = ".finished"
@@ -115,10 +115,7 @@ def read_run(folder: str | os.PathLike[str]) -> tuple[dict[str, Any], dict[str, 
     folder = Path(folder)
     if not is_finished(folder):
         raise ZooError(f"{folder} is not a finished run. Give a folder that --out wrote.")
-    try:
-        return read_yaml(folder / CONFIG), json.loads((folder / METRICS).read_text("utf-8"))
-    except ValueError as error:
-        raise ZooError(f"{folder} is damaged ({error}). Run it again.") from None
+    return read_yaml(folder / CONFIG), read_json(folder / METRICS)
 
 
 def _move_in(folder: Path) -> None:

@@ -41,3 +41,11 @@ def read_yaml(path: str | os.PathLike[str]) -> dict[str, Any]:
 
 def to_json(value: Any) -> str:
     return json.dumps(plain(value), indent=1) + "\n"
+
+
+def read_json(path: Path) -> Any:
+    """A file that a run wrote."""
+    try:
+        return json.loads(path.read_text("utf-8"))
+    except ValueError as error:
+        raise ZooError(f"{path} is damaged ({error}). Run it again.") from None

@@ -1,5 +1,7 @@
 """Run a command: its options are the arguments of its Python twin."""
 
+import atexit
+import gc
 import os
 import sys
 from collections.abc import Iterator, Sequence
@@ -14,6 +16,9 @@ _RANKS = ("RANK", "LOCAL_RANK", "NODE_RANK", "SLURM_PROCID")  # only the first p
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    if arguments is None:  # the process is ours
+        gc.set_threshold(100_000)  # libraries' objects are many, and never garbage
+        atexit.register(gc.freeze)  # which spares the exit a second of sweeping them
     parser = build_parser()
     parsed, extra = parser.parse_known_args(arguments)
     options = vars(parsed)

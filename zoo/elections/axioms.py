@@ -28,7 +28,7 @@ def solid_coalitions(profile: Profile, winners: Sequence[int]) -> Violation | No
     won = np.isin(np.arange(profile.candidates), winners)
     # A set's key is the sum of its items' keys, so equal prefixes match in any order.
     keys, seats = np.zeros(profile.rows, np.uint64), np.zeros(profile.rows, int)
-    for place in range(max(profile.gather(int(profile.lengths.max(initial=0))))):
+    for place in range(profile.longest):
         column = np.full(profile.rows, NO_ITEM)
         for rows, rankings, _ in blocks:
             if place < rankings.shape[1]:

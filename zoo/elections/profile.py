@@ -69,6 +69,11 @@ class Profile(ABC):
     def voters(self) -> int:
         return int(self.total(self.voting.sum(dtype=np.int64)))
 
+    @cached_property
+    def longest(self) -> int:
+        """The most items that any ballot ranks."""
+        return max(self.gather(int(self.lengths.max(initial=0))))
+
     @property
     def abstentions(self) -> int:
         return int(self.total(self.weights.sum(dtype=np.int64))) - self.voters

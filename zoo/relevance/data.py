@@ -12,7 +12,7 @@ from torch import Tensor
 from torch.utils.data import DataLoader
 
 from zoo.errors import ZooError, choices_hint
-from zoo.hashing import counter_keys
+from zoo.hashing import luckiest
 from zoo.relevance.audit import audit_keywords
 from zoo.relevance.corpus import Corpus
 from zoo.relevance.head import UNKNOWN, Batch
@@ -89,9 +89,7 @@ class PostsData(LightningDataModule):
         posts = scan_posts(self.posts, self.users, self.layout)
         corpus = Corpus(posts, keywords, self.seed)
         if self.sample and self.sample < len(corpus):
-            luck = counter_keys(torch.arange(len(corpus)).numpy() + ~self.seed)
-            rows = pl.Series(luck.argpartition(self.sample)[: self.sample], dtype=pl.UInt32)
-            chosen = posts.using(posts.frame.filter(pl.col("row").is_in(rows.implode()))).read()
+            chosen = posts.at_rows(luckiest(len(corpus), self.sample, self.seed)).read()
             corpus = Corpus(posts.using(chosen.lazy()), keywords, self.seed)
         return corpus
 

@@ -9,10 +9,10 @@ from lightning import LightningModule
 from torch import Tensor
 
 from zoo.errors import ZooError
-from zoo.parallel import all_gather, spans
-from zoo.progress import progress
+from zoo.parallel import all_gather
 from zoo.relevance import teacher
-from zoo.relevance.data import PREDICT_ROWS, PostsData
+from zoo.relevance.data import PostsData
+from zoo.relevance.devices import in_batches
 from zoo.relevance.head import UNKNOWN, Batch
 from zoo.relevance.metrics import RetrievalMetrics, probe_auc
 from zoo.relevance.scorer import Scorer
@@ -208,9 +208,7 @@ class RelevanceModule(LightningModule):
         """Every process encodes a share, and all get the whole."""
         rank, processes = self.trainer.global_rank, self.trainer.world_size
         mine = texts[len(texts) * rank // processes : len(texts) * (rank + 1) // processes]
-        parts = [torch.empty(0, self.scorer.encoder.dim)]
-        with progress("Encoding posts", len(mine)) as advance:
-            for part in spans(len(mine), PREDICT_ROWS // 4):
-                parts.append(self.scorer.encode(mine[part]).float().cpu())
-                advance(len(parts[-1]))
-        return torch.cat(all_gather(torch.cat(parts))).to(self.scorer.scales.device)
+        features = torch.empty(0, self.scorer.encoder.dim)
+        if mine:
+            features = in_batches(self.scorer.encode, mine, "Encoding posts").float()
+        return torch.cat(all_gather(features)).to(self.scorer.scales.device)

@@ -1,6 +1,5 @@
 """A saved model: plugin names and plain options in JSON, and weights in safetensors."""
 
-import json
 import os
 from pathlib import Path
 
@@ -11,7 +10,7 @@ from zoo.atomic import replacing
 from zoo.errors import ZooError
 from zoo.relevance.scorer import Scorer
 from zoo.runs import is_finished
-from zoo.serial import to_json
+from zoo.serial import read_json, to_json
 
 FORMAT = 1
 FOLDER = "model"
@@ -50,7 +49,7 @@ def heads_file(run: str | os.PathLike[str]) -> Path:
 
 
 def read_findings(folder: Path) -> dict[str, float]:
-    return json.loads((folder / _BLUEPRINT).read_text("utf-8"))["findings"]
+    return read_json(folder / _BLUEPRINT)["findings"]
 
 
 def load_scorer(run: str | os.PathLike[str]) -> Scorer:
@@ -62,7 +61,7 @@ def load_scorer(run: str | os.PathLike[str]) -> Scorer:
             "--keywords or of zoo fit."
         )
     try:
-        blueprint = json.loads((folder / _BLUEPRINT).read_text("utf-8"))
+        blueprint = read_json(folder / _BLUEPRINT)
         if blueprint["format"] > FORMAT:
             raise ZooError(f"{run} has model format {blueprint['format']}. Upgrade fairzoo.")
         files = {key: (folder / name).resolve() for key, name in blueprint["encoder_files"].items()}

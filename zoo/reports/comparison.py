@@ -11,7 +11,7 @@ import polars as pl
 
 from zoo.errors import ZooError
 from zoo.reports import plots
-from zoo.reports.report import Report, Section, cell
+from zoo.reports.report import Report, Section, cell, side_by_side
 
 HEADLINES = (
     "precision/at_n",
@@ -23,6 +23,7 @@ HEADLINES = (
     "election/*/satisfaction",
     "election/*/coverage",
 )
+_OF_ONE_RULE = ("satisfaction", "anti_plurality")
 _NO_SETTING = re.compile(r"(^|\.)(seed|seed_everything)$|^provenance\.")
 
 
@@ -31,6 +32,7 @@ class Finished(NamedTuple):
     settings: Mapping[str, Any]
     data: str  # its fingerprint
     metrics: Mapping[str, Any]
+    winners: Sequence[str] = ()  # of a single election
 
 
 def flattened(settings: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
@@ -52,6 +54,9 @@ def comparison_table(
     keys = dict.fromkeys(key for each in settings for key in each)
     differing = [key for key in keys if len({each.get(key) for each in settings}) > 1]
     names = dict.fromkeys(name for run in runs for name in run.metrics)
+    if not patterns and all(run.winners for run in runs):
+        names = dict.fromkeys(name for name in names if name.startswith(_OF_ONE_RULE))
+        patterns = ["*"] if names else None
     shown = [*dict.fromkeys(n for p in patterns or HEADLINES for n in names if fnmatchcase(n, p))]
     if patterns and not shown:
         raise ZooError(
@@ -101,6 +106,8 @@ def comparison_report(
         finding += " They used different data, so their metrics may not be comparable."
     explanation = "Only settings that differ are shown. ± is the standard deviation over seeds."
     sections = [Section("Runs", explanation, readable(table, shown))]
+    if lists := {run.name: list(run.winners) for run in runs if run.winners}:
+        sections.append(Section("Winners", "In the order of election.", side_by_side(lists)))
     for precision, bias in (
         ("precision/at_n", "bias/excess"),
         ("precision/held_out_recall", "bias/log_odds"),

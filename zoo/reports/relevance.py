@@ -1,4 +1,4 @@
-"""The reports of retrieval and training."""
+"""A relevance or ratings model's measures, and the report of its training."""
 
 from typing import Any
 
@@ -44,43 +44,6 @@ def measures_section(metrics: dict[str, Any]) -> Section:
         + ("" if judged else " Precision needs people's labels: see zoo sample and zoo estimate."),
         table,
     )
-
-
-def retrieval_report(
-    metrics: dict[str, Any], by_group: pl.DataFrame, top: pl.DataFrame, edge: pl.DataFrame
-) -> Report:
-    finding = (
-        f"{metrics['selected']:,.0f} of {metrics['posts']:,.0f} posts are selected as on the topic"
-    )
-    if matched := by_group["keywords match"].sum():
-        finding += f"; the keywords alone match {matched:,}"
-    if len(known := by_group.filter(pl.col("group") != "(unknown)")) > 1:
-        finding += ". Selected: " + ", ".join(
-            f"{n:,} {g}" for g, n in known["group", "selected"].rows()
-        )
-    sections = [
-        Section(
-            "Who is selected",
-            "Each group's posts, those that the keywords match, and those that the model selects.",
-            by_group,
-        ),
-        measures_section(metrics),
-        Section(
-            "Posts at the top",
-            "Each group's highest scores. These should be plainly on the topic.",
-            top,
-            private=True,
-        ),
-        Section(
-            "Posts at the cut-off",
-            "The last posts in and the first out. If most are off the topic, lower --top; if most "
-            "are on it, raise it.",
-            edge,
-            private=True,
-            brief=False,
-        ),
-    ]
-    return Report("Posts on the topic", finding + ".", sections)
 
 
 def training_report(stage: str, metrics: dict[str, Any], more: list[Section]) -> Report:

@@ -6,11 +6,13 @@ import polars as pl
 
 from zoo.reports.report import cell
 
+FOR_EXCEL = "\ufeff"  # without this mark at its start, Excel misreads a UTF-8 file
+
 _ISO = "%Y-%m-%dT%H:%M:%S%:z"
 _FORMULA = r"^(\s*[=+\-@]|[\t\r])"
 
 
-def to_csv(table: pl.DataFrame) -> str:
+def to_csv(table: pl.DataFrame, header: bool = True) -> str:
     """A spreadsheet would run a cell that starts with =, +, - or @, so it gets an apostrophe."""
     text = pl.col(pl.String)
     is_number = text.str.contains(r"^-\d+(\.\d+)?$")
@@ -18,7 +20,7 @@ def to_csv(table: pl.DataFrame) -> str:
         pl.when(is_number).then(text).otherwise(text.str.replace(_FORMULA, "'$1"))
     )
     guarded.columns = [re.sub(_FORMULA, r"'\1", name) for name in table.columns]
-    return guarded.write_csv(datetime_format=_ISO)
+    return guarded.write_csv(datetime_format=_ISO, include_header=header)
 
 
 def with_iso_cycle(rows: pl.DataFrame) -> pl.DataFrame:

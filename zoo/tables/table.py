@@ -36,6 +36,10 @@ class Table:
         with _explained(self.name, [file for file, _ in self._parts]):
             yield from self.frame.collect_batches(chunk_size=rows, engine="streaming")
 
+    def at_rows(self, rows: Any) -> "Table":
+        """The posts with these numbers in their `row` column, in the table's order."""
+        return self.using(self.frame.filter(pl.col("row").is_in(pl.Series(rows).implode())))
+
     def place(self, row: int) -> str:
         """For a message: which file a row came from, and where in it. `row` counts from 0."""
         for file, frame in self._parts[:-1]:

@@ -1,5 +1,6 @@
 """zoo compare: runs side by side."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,7 +11,8 @@ import polars as pl
 from zoo.errors import ZooError
 from zoo.reports.comparison import Finished, comparison_report, comparison_table, readable
 from zoo.reports.sheets import to_csv, to_markdown
-from zoo.runs import Run, is_finished, read_run
+from zoo.runs import ELECTION, Run, is_finished, read_run
+from zoo.serial import read_json
 from zoo.workflows.inputs import PathLike, located, run_config
 from zoo.workflows.recording import Result, Wandb, recording
 
@@ -63,7 +65,13 @@ def finished_run(folder: Path, name: str) -> Finished:
     lightning = config.pop("settings", {})  # zoo retrieve's, which zoo fit keeps at the top
     if lightning:
         config = {key: value for key, value in config.items() if key not in lightning["data"]}
-    return Finished(name, config | lightning, config.get("provenance", {}).get("data", ""), metrics)
+    winners: list[str] = []
+    if config.get("command") == "elect":
+        # An election has one rule, so its measures go under names that other rules' runs share.
+        metrics |= {re.sub(r"^election/[^/]+/", "", key): value for key, value in metrics.items()}
+        winners = [winner["name"] for winner in read_json(folder / ELECTION)["winners"]]
+    data = config.get("provenance", {}).get("data", "")
+    return Finished(name, config | lightning, data, metrics, winners)
 
 
 def write_comparison(run: Run, table: pl.DataFrame, shown: Sequence[str]) -> None:

@@ -15,6 +15,7 @@ from zoo.errors import ZooError
 from zoo.parallel import process_rank
 from zoo.reports.election import count_sheet, election_report, rounds_of
 from zoo.reports.sheets import to_csv
+from zoo.runs import ELECTION
 from zoo.tables import Layout, Source
 from zoo.workflows.inputs import PathLike, located, run_config
 from zoo.workflows.recording import Result, Wandb, recording
@@ -116,7 +117,7 @@ def elect(
             options |= {"rule": rule, "check": check}
             recorder.begin(run_config("elect", options, source))
         if recorder.run:
-            recorder.run.write_json("election.json", result.to_dict())
+            recorder.run.write_json(ELECTION, result.to_dict())
             recorder.run.write("count.csv", to_csv(count_sheet(election)))
         recorder.finish(result)
     return result

@@ -14,7 +14,7 @@ from zoo.progress import note
 from zoo.relevance import estimation
 from zoo.relevance.measures import best_first
 from zoo.reports.report import Report, Section, interval
-from zoo.reports.sheets import to_csv
+from zoo.reports.sheets import FOR_EXCEL, to_csv
 from zoo.runs import SCORES, read_run
 from zoo.simulation import Platform
 from zoo.tables import Source, describe, scan_posts, scan_table
@@ -90,13 +90,10 @@ def sample(
     sheet = scored.rows[chosen].select(
         "row", code=pl.Series([f"p{code:015x}" for code in scored.codes[chosen]])
     )
-    texts = scored.table.frame.filter(pl.col("row").is_in(sheet["row"].implode())).select(
-        "row", "text"
-    )
-    sheet = sheet.join(scored.table.using(texts).read(), on="row", maintain_order="left")
+    sheet = sheet.join(scored.table.at_rows(sheet["row"]).read(), on="row", maintain_order="left")
     sheet = sheet.select("code", label=pl.lit(None, pl.String), text="text")
     Path(out).parent.mkdir(parents=True, exist_ok=True)
-    write_atomically(Path(out), "\ufeff" + to_csv(sheet))  # Excel needs the mark to read UTF-8
+    write_atomically(Path(out), FOR_EXCEL + to_csv(sheet))
     finding = (
         f"{len(sheet):,} posts to label. Have each labeller fill a copy's label column with yes or "
         f"no, then run: zoo estimate {run} {out}"

@@ -1,6 +1,5 @@
 """A workflow's result, and leaving it behind in a run folder and in W&B."""
 
-import json
 import os
 import secrets
 import time
@@ -13,6 +12,7 @@ from typing import Any, NotRequired, TypedDict
 from zoo.reports.report import Report
 from zoo.reports.tracking import Tracker
 from zoo.runs import METRICS, REPORT, Run, open_run
+from zoo.serial import read_json
 from zoo.workflows.inputs import PathLike
 
 _TRACKING = "wandb.json"
@@ -71,7 +71,7 @@ class Recorder:
         if self.run:
             self.run.begin(config)
             saved = (self.run.folder if resumed else self.run.stage) / _TRACKING
-            known = json.loads(saved.read_text("utf-8")) if saved.exists() else {}
+            known = read_json(saved) if saved.exists() else {}
         if self._wandb is not None:
             options = {"id": known.get("id") or secrets.token_hex(6)} | self._wandb
             known = {"id": options["id"]}

@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Unpack
 
-import numpy as np
 import polars as pl
 
 from zoo import registry
@@ -14,25 +13,24 @@ from zoo.atomic import replacing
 from zoo.errors import ZooError
 from zoo.progress import note
 from zoo.relevance import saved
-from zoo.relevance.audit import audit_keywords
 from zoo.relevance.corpus import Corpus
 from zoo.relevance.keywords import KeywordSource
 from zoo.relevance.measures import Ranking, best_first, measure
 from zoo.relevance.module import RelevanceModule
 from zoo.relevance.scoring import forecast, ranking_of, score_corpus
-from zoo.reports.audit import audit_report
-from zoo.reports.relevance import retrieval_report
 from zoo.reports.report import Report
+from zoo.reports.retrieval import retrieval_report
+from zoo.reports.sheets import FOR_EXCEL, to_csv
 from zoo.runs import SCORES, Run
 from zoo.tables import Layout, Source
-from zoo.text import cleaned
+from zoo.tables.values import ROUNDED_ID, ROUNDED_REMEDY
 from zoo.workflows.experiment import Experiment, Recipe, quietly
 from zoo.workflows.inputs import PathLike, fingerprint, located, run_config
 from zoo.workflows.recording import Result, Wandb, dated_folder, recording
 from zoo.workflows.training import CHECKPOINTS, trained_experiment
 
 _PARTS = "parts"
-_SHOWN_POSTS = 10
+_SELECTED = "selected.csv"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -176,14 +174,12 @@ def _score(
         _save(module, model)
         table = parts.select("id", "score").collect().with_columns(selected=selected)
         table.write_parquet(stage / SCORES)
-        if repeats := len(table) - table["id"].hash().n_unique():
-            example = table["id"].filter(table["id"].is_duplicated())[0]
-            note(f"{repeats:,} posts repeat an earlier id, such as {example!r}. All are scored.")
-
+        _note_faulty_ids(table["id"])
         ranking = ranking_of(scored, selected)
+        _write_selected(data.corpus, ranking, stage / _SELECTED)
         metrics = measure(ranking, data.corpus.groups, intervals=True) | module.findings
         report = replace(
-            _report(data.corpus, ranking, order, metrics), simulated=experiment.simulated
+            retrieval_report(data.corpus, ranking, order, metrics), simulated=experiment.simulated
         )
         recorder.finish(
             result := RetrievalResult(report=report, metrics=metrics, folder=recorder.folder)
@@ -201,40 +197,22 @@ def _save(module: RelevanceModule, folder: Path | None) -> None:
             saved.save_scorer(module.scorer, scratch, module.findings)
 
 
-def _report(corpus: Corpus, ranking: Ranking, order: np.ndarray, metrics: dict[str, Any]) -> Report:
-    names = [*corpus.groups, "(unknown)"]
-    group = ranking.group % len(names)
-    counts = {"posts": None, "keywords match": ranking.matched, "selected": ranking.selected}
-    by_group = pl.DataFrame(
-        {"group": names}
-        | {
-            name: np.bincount(group, among, len(names)).astype(int)
-            for name, among in counts.items()
-        }
-    ).filter(pl.col("posts") > 0)
+def _note_faulty_ids(ids: pl.Series) -> None:
+    if repeats := ids.count() - ids.drop_nulls().hash().n_unique():
+        example = ids.filter(ids.is_duplicated()).drop_nulls()[0]
+        note(f"{repeats:,} posts repeat an earlier id, such as {example!r}. All are scored.")
+    if missing := ids.null_count():
+        note(f"{missing:,} posts have no id. All are scored.")
+    for example in ids.filter(ids.str.contains(ROUNDED_ID))[:1]:
+        note(f"The id {example!r} {ROUNDED_REMEDY}")
 
-    cut = int(ranking.selected.sum())
-    top, edge = (
-        order[: np.clip(cut, _SHOWN_POSTS, 2000)],
-        order[max(cut - _SHOWN_POSTS // 2, 0) :][:_SHOWN_POSTS],
-    )
-    rows = pl.Series(ranking.row[np.concatenate([top, edge])]).implode()
-    wanted = corpus.posts.frame.filter(pl.col("row").is_in(rows))
-    texts = corpus.posts.using(
-        wanted.select("row", "group", post=cleaned(pl.col("text")).str.head(400))
-    ).read()
 
-    def posts_at(places: np.ndarray) -> pl.DataFrame:
-        picked = pl.DataFrame(
-            {key: getattr(ranking, key)[places] for key in ("row", "score", "selected")}
-        )
-        return picked.join(texts, on="row", maintain_order="left").drop("row")
-
-    best = posts_at(top).unique("post", keep="first", maintain_order=True)
-    turn = pl.int_range(pl.len()).over("group")  # each group's best, in turn
-    best = best.sort(turn, maintain_order=True).head(_SHOWN_POSTS).sort("score", descending=True)
-    report = retrieval_report(metrics, by_group, best.drop("selected"), posts_at(edge))
-    if corpus.keywords and len(corpus.groups) > 1 and ranking.matched.any():
-        (lean,) = audit_report(audit_keywords(corpus.posts, corpus.keywords)).sections
-        report.sections.insert(0, replace(lean, brief=False))
-    return report
+def _write_selected(corpus: Corpus, ranking: Ranking, path: Path) -> None:
+    """For people who work in a spreadsheet. In batches, as a broad topic can be gigabytes."""
+    scores, written = ranking.score[ranking.selected], 0
+    posts = corpus.posts.at_rows(ranking.row[ranking.selected])
+    with path.open("w", encoding="utf-8", newline="") as file:
+        file.write(FOR_EXCEL + "id,score,group,text\n")
+        for batch in posts.batches():
+            score = pl.Series(scores[written : (written := written + len(batch))]).round(6)
+            file.write(to_csv(batch.select("id", score.alias("score"), "group", "text"), False))

@@ -10,8 +10,7 @@ import polars as pl
 
 from zoo import registry
 from zoo.errors import ZooError, choices_hint
-from zoo.parallel import spans
-from zoo.progress import note, progress
+from zoo.progress import note
 from zoo.reports.sheets import to_csv, with_iso_cycle
 from zoo.reports.trends import trends_report
 from zoo.runs import CONFIG
@@ -135,6 +134,9 @@ def _advance(
             )
     if config["topic"]:
         rows = _on_topic(rows, config["topic"])
+    users = stream.officer.users
+    if not resumed and users is not None and not rows["user"].is_in(users["user"].implode()).any():
+        note(f"Nobody in {describe(events)} is in the table of users. Are ids spelled alike?")
     intake = stream.update(rows, end)
     if intake.late or intake.repeated:
         note(
@@ -185,19 +187,13 @@ def _latest(stream: TrendStream) -> dict[str, Any]:
 
 
 def _on_topic(rows: pl.DataFrame, run: str) -> pl.DataFrame:
-    import torch  # only --topic needs it
-
+    from zoo.relevance.devices import best_device, in_batches  # only --topic needs torch
     from zoo.relevance.saved import load_scorer
 
-    scorer = load_scorer(run).to("cuda" if torch.cuda.is_available() else "cpu")
+    scorer = load_scorer(run).to(best_device())
 
     def score(texts: list[str]) -> np.ndarray:
-        parts = []
-        with progress("Scoring posts", len(texts)) as advance, torch.no_grad():
-            for part in spans(len(texts), 4096):
-                parts.append(scorer(texts[part]).cpu().numpy())
-                advance(len(parts[-1]))
-        return np.concatenate(parts)
+        return in_batches(scorer, texts, "Scoring posts").numpy()
 
     return with_topic(rows, score, float(scorer.cut_off))
 

@@ -9,6 +9,7 @@ from scipy import sparse
 from zoo import registry
 from zoo.hashing import Keys
 from zoo.parallel import spans
+from zoo.relevance.devices import best_device
 from zoo.relevance.features import FeatureCache, fingerprint
 from zoo.text import cleaned
 from zoo.trending import Activity, PreferenceModel, Preferences, Vectors, places
@@ -29,7 +30,7 @@ class Content(PreferenceModel):
     def __init__(
         self, encoder: str | dict[str, Any] = "minilm", half_life: Annotated[float, Gt(0)] = 14.0
     ) -> None:
-        device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+        device = best_device()
         with torch.random.fork_rng():
             torch.manual_seed(0)  # an untrained encoder must be the same one after --resume
             model = registry.create("encoders", encoder).requires_grad_(False).eval().to(device)

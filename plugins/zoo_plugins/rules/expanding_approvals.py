@@ -16,7 +16,6 @@ class ExpandingApprovals(Rule):
         items, fair_share = profile.candidates, Fraction(profile.voters, seats + 1)
         quota = fair_share + (int(fair_share) + 1 - fair_share) / (items + 1)
         blocks = list(profile.rankings())
-        longest = max(profile.gather(int(profile.lengths.max(initial=0))))
         values = BallotValues(profile, seats)
 
         def support_in(places: slice) -> np.ndarray:
@@ -34,7 +33,7 @@ class ExpandingApprovals(Rule):
         support = support_in(slice(depth))
         while len(winners) < seats:
             support[winners] = -values.margin - 1
-            if depth < longest and support.max() + values.margin < quota * values.rough_one:
+            if depth < profile.longest and support.max() + values.margin < quota * values.rough_one:
                 support += support_in(slice(depth, depth := depth + 1))
                 continue
             leaders = np.flatnonzero(support >= support.max() - values.margin).tolist()
@@ -43,7 +42,7 @@ class ExpandingApprovals(Rule):
             else:
                 held = dict.fromkeys(leaders, int(support.max()) * values.one // values.rough_one)
             most = max(held.values())
-            if depth < longest and most + values.slack < quota * values.one:
+            if depth < profile.longest and most + values.slack < quota * values.one:
                 support += support_in(slice(depth, depth := depth + 1))
                 continue
             tied = [item for item in leaders if held[item] + values.slack >= most]

@@ -15,10 +15,7 @@ class Monroe(Rule):
     """
 
     def count(self, profile: Profile, seats: int) -> Count:
-        items, longest = (
-            profile.candidates,
-            max(profile.gather(int(profile.lengths.max(initial=0)))),
-        )
+        items, longest = profile.candidates, profile.longest
         if items * longest > _MAX_TABLE:
             raise ZooError(f"monroe takes up to {_MAX_TABLE:,} items times ranks. Nominate fewer.")
         blocks = list(profile.rankings())
