@@ -13,5 +13,8 @@ def collector_paused() -> Iterator[None]:
     try:
         yield
     finally:
+        if not gc.get_freeze_count():  # age them all at once, or the next search covers them
+            gc.freeze()
+            gc.unfreeze()
         if was_on:
             gc.enable()

@@ -49,15 +49,19 @@ def soft_targets(features: Tensor, matched: Tensor, seeds: Tensor, keywords: Ten
     likely = scores.topk(min(_MOST_SMOOTHED, len(scores))).indices
     # In a small corpus twenty neighbours would reach beyond the topic.
     count = max(1, min(_NEIGHBOURS, int(matched.sum()), len(scores) - 1))
-    nearest = [
-        (directions[some] @ directions.T).topk(count + 1).indices for some in likely.split(500)
-    ]
+    nearest = [_cosines(directions, some).topk(count + 1).indices for some in likely.split(500)]
     votes = scores[torch.cat(nearest)[:, 1:]].mean(dim=1)
     scores[likely] = scores[likely].lerp(votes, _NEIGHBOUR_VOICE)
 
     ordinary, span = anchors(scores, matched, _MOST_SPREADS)
     targets = torch.sigmoid(((scores - ordinary) / span - _THRESHOLD) / _SOFTNESS)
     return targets.maximum(_MATCH_FLOOR * matched)
+
+
+def _cosines(directions: Tensor, rows: Tensor) -> Tensor:
+    if directions.is_cpu:  # on AMD's processors, NumPy's BLAS is three times as fast as torch's
+        return torch.from_numpy(directions[rows].numpy() @ directions.numpy().T)
+    return directions[rows] @ directions.T
 
 
 def _standardised(scores: Tensor) -> Tensor:

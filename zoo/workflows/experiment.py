@@ -162,6 +162,10 @@ class Experiment(LightningCLI):
             ckpt_path=Path(ckpt_path) if ckpt_path else None,
             weights_only=True,
         )
+        # A Trainer is full of cycles, so this memory would otherwise outlive the call.
+        self.model.zero_grad()
+        for optimizer in trainer.optimizers:
+            optimizer.state.clear()
         if best.best_model_path:
             saved = trainer.strategy.load_checkpoint(best.best_model_path, weights_only=True)
             self.model.load_state_dict(saved["state_dict"])

@@ -1,19 +1,23 @@
-"""Which number format a transformer runs in on this hardware, and the int8 layer."""
+"""Which number format a transformer runs in on this hardware, and its frozen linear layers."""
 
-from typing import Literal
+from collections.abc import Callable
+from typing import Any, Literal
 
 import torch
 from torch import Tensor, nn
 
 from zoo.progress import note
+from zoo.relevance.devices import best_device
 
 Precision = Literal["auto", "float32", "bfloat16", "float16", "int8"]
+
+_USUAL_ROWS = 2048
 
 
 def resolve_precision(wanted: Precision, trainable: bool) -> Precision:
     """The wanted format if the hardware has instructions for it, or else its fastest."""
     native: list[Precision]
-    if torch.cuda.is_available():
+    if best_device().type == "cuda":
         native = ["bfloat16"] if torch.cuda.is_bf16_supported(including_emulation=False) else []
         native += [] if trainable else ["float16"]  # training in it needs a gradient scaler
     else:
@@ -24,6 +28,23 @@ def resolve_precision(wanted: Precision, trainable: bool) -> Precision:
     if wanted not in (*native, "auto"):
         note(f"{wanted} would be slow or inexact here; using {native[0]}.")
     return wanted if wanted in native else native[0]
+
+
+class PackedLinear(nn.Module):
+    """A frozen linear layer whose weights are laid out for the CPU once, not at every call."""
+
+    def __init__(self, linear: nn.Linear) -> None:
+        super().__init__()
+        self.weight, self.bias = linear.weight, linear.bias
+        self._packed: Tensor | None = None
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        if self._packed is None:
+            self._packed = torch.ops.mkldnn._reorder_linear_weight(self.weight, _USUAL_ROWS)
+        return torch.ops.mkldnn._linear_pointwise(inputs, self._packed, self.bias, "none", [], "")
+
+    def __getstate__(self) -> dict[str, Any]:
+        return super().__getstate__() | {"_packed": None}  # it can be neither copied nor pickled
 
 
 class Int8Linear(nn.Module):
@@ -52,8 +73,20 @@ def _quantised(rows: Tensor) -> tuple[Tensor, Tensor]:
     return (rows / scales).round_().to(torch.int8), scales
 
 
-def quantise(model: nn.Module) -> None:
+def freeze_in(model: nn.Module, precision: Precision) -> None:
+    """Convert a model that will not be trained to this format, and to its fastest layers."""
+    if precision == "int8":
+        _replace_linears(model, Int8Linear)
+        return
+    for weights in model.parameters():  # buffers, such as rotary angles, stay exact
+        weights.data = weights.data.to(getattr(torch, precision))
+    on_x86 = torch.cpu.get_capabilities().get("avx2") if best_device().type == "cpu" else False
+    if on_x86 and torch.backends.mkldnn.is_available():
+        _replace_linears(model, PackedLinear)
+
+
+def _replace_linears(model: nn.Module, layer: Callable[[nn.Linear], nn.Module]) -> None:
     for parent in list(model.modules()):
         for name, child in parent.named_children():
             if type(child) is nn.Linear:
-                setattr(parent, name, Int8Linear(child))
+                setattr(parent, name, layer(child))

@@ -14,7 +14,7 @@ from transformers.utils import logging
 
 from zoo.errors import ZooError
 from zoo.relevance import Encoder
-from zoo_plugins.encoders.precision import Precision, quantise, resolve_precision
+from zoo_plugins.encoders.precision import Precision, freeze_in, resolve_precision
 
 Pooling = Literal["mean", "cls", "pooler"]
 Window = Annotated[int, Ge(8)]
@@ -56,11 +56,8 @@ class Transformer(Encoder):
         if trainable:
             self.learning_rate = 3e-5
             self._freeze_unused()
-        elif self.precision == "int8":
-            quantise(self.model)
         else:
-            for weights in self.model.parameters():  # buffers, such as rotary angles, stay exact
-                weights.data = weights.data.to(getattr(torch, self.precision))
+            freeze_in(self.model, self.precision)
 
     def forward(self, texts: Sequence[str]) -> Tensor:
         windows = self.tokenizer(
