@@ -110,3 +110,23 @@ def test_any_bytes_give_a_result_or_our_own_error(tmp_path_factory, name, edits)
     with suppress(ZooError):
         file = read(tmp_path_factory.getbasetemp(), name, bytes(content))
         assert len(count("approval", file.profile, 1, withdrawn=file.withdrawn).winners) == 1
+
+
+@given(st.lists(st.tuples(st.integers(0, 3), st.lists(st.integers(1, 4), max_size=3)), max_size=8))
+def test_ballots_read_in_bulk_equal_those_read_line_by_line(tmp_path_factory, ballots):
+    def outcome(name, text):
+        try:
+            profile = read(tmp_path_factory.getbasetemp(), name, text).profile
+        except ZooError as error:
+            return str(error)
+        return profile.weights.tolist(), profile.top(3).tolist()
+
+    def blt(gap):
+        lines = "".join(gap.join(map(str, [w, *ranks, 0])) + "\n" for w, ranks in ballots)
+        return outcome("a.blt", f'3 1\n{lines}0\n"a" "b" "c"')
+
+    def preflib(gap):
+        lines = "".join(f"{w}:{gap}{','.join(map(str, ranks))}\n" for w, ranks in ballots)
+        return outcome("a.soi", NAMES + lines)
+
+    assert (blt(" "), preflib(" ")) == (blt("\t"), preflib("\t"))  # a tab is not plain

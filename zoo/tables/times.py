@@ -12,6 +12,7 @@ from zoo.tables.values import Place, filled, refuse_unread
 
 _TIME = pl.Datetime("us", "UTC")
 _CLOCKS = (" %H:%M:%S%.f", " %H:%M", " %I:%M:%S %p", " %I:%M %p", "")
+_ISO = ("%Y-%m-%dT%H:%M:%S%.f%#z", "%Y-%m-%dT%H:%M:%S%.f")
 _ZONED = (
     "%Y-%m-%d %H:%M:%S%.f%#z",
     "%Y-%m-%d %H:%M%#z",
@@ -78,11 +79,14 @@ def _from_numbers(text: pl.Series, numbers: pl.Series, place: Place, zone: str) 
 
 
 def _from_words(text: pl.Series, place: Place, zone: str) -> pl.Series:
+    times = _any_of(text, [*_ISO], zone)  # most logs end here, and are spared the tidying
+    if not (text := text.set(times.is_not_null(), None)).count():
+        return times
     tidy = text.str.replace(r"^(\d{4}-\d\d-\d\d)[Tt]", "$1 ").str.replace(r" ?(UTC|GMT)$", " +0000")
     either_way = tidy.str.contains(_DAY_AND_MONTH).fill_null(False)
     dated = tidy.str.contains(r"\d{4}").fill_null(False)  # %Y would take "03"
     plain = [date + clock for date in _PLAIN_DATES for clock in _CLOCKS]
-    times = _any_of(tidy.set(either_way | ~dated, None), [*_ZONED, *plain], zone)
+    times = times.fill_null(_any_of(tidy.set(either_way | ~dated, None), [*_ZONED, *plain], zone))
     if either_way.any():
         times = times.fill_null(_day_or_month_first(tidy.set(~either_way, None), place, zone))
     return times

@@ -16,9 +16,12 @@ from zoo.elections import FactorProfile, OwnVotes
 from zoo.elections.election import hold_election
 from zoo.elections.metrics import flat_metrics, measure
 from zoo.errors import ZooError
-from zoo.hashing import mix, text_keys
+from zoo.hashing import mix
 from zoo.tables import Layout, Source, events_of_posts, read_events
+from zoo.trending.preferences import keyed
 from zoo.trending.ratings import ValueKind, as_ratings, with_events
+
+_SMALLEST_BATCH, _MOST_STEPS = 2048, 100
 
 
 class RatingsData(LightningDataModule):
@@ -29,7 +32,8 @@ class RatingsData(LightningDataModule):
         columns: other names for those columns.
         value: what `value` holds. Durations and counts become ratings of 1 to 5.
         val_share: the share of ratings held out.
-        batch_size: ratings in a training step, on each device.
+        batch_size: ratings in a training step, on each device. By default 2,048, or enough to
+            finish an epoch in 100 steps.
         seed: for the split.
     """
 
@@ -39,7 +43,7 @@ class RatingsData(LightningDataModule):
         columns: dict[str, str] | None = None,
         value: ValueKind = "rating",
         val_share: float = 0.1,
-        batch_size: int = 2048,
+        batch_size: int | None = None,
         seed: int = 0,
     ) -> None:
         super().__init__()
@@ -54,7 +58,9 @@ class RatingsData(LightningDataModule):
             "time", maintain_order=True
         )
         totals = with_events(None, events, self.value)
-        luck = mix(text_keys(totals["user"], self.seed) ^ text_keys(totals["item"], ~self.seed))
+        luck = mix(
+            (keyed(totals["user"], self.seed) ^ keyed(totals["item"], ~self.seed)).to_numpy()
+        )
         held_out = luck / 2**64 < self.val_share
         if held_out.all() or not held_out.any():
             raise ZooError(f"val_share={self.val_share} does not split {len(totals):,} ratings.")
@@ -77,9 +83,9 @@ class RatingsData(LightningDataModule):
         rows = self.ratings.filter(held_out=held_out).select("row", "column", "rating")
         columns = [torch.arange(len(rows)), *(torch.tensor(column.to_numpy()) for column in rows)]
         indexes: Any = range(len(rows))
-        return DataLoader(
-            indexes, batch_size=self.batch_size, shuffle=not held_out, collate_fn=_Gather(columns)
-        )
+        # Adam's step visits every user, so a fixed size would cost users times ratings.
+        size = self.batch_size or max(_SMALLEST_BATCH, -(-len(rows) // _MOST_STEPS))
+        return DataLoader(indexes, size, shuffle=not held_out, collate_fn=_Gather(columns))
 
 
 class _Gather:
@@ -87,7 +93,7 @@ class _Gather:
         self.columns = columns
 
     def __call__(self, indexes: list[int]) -> list[Tensor]:
-        chosen = torch.tensor(indexes)
+        chosen = torch.from_numpy(np.array(indexes))
         return [column[chosen] for column in self.columns]
 
 
@@ -138,7 +144,8 @@ class FactorModule(LightningModule):
             )
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
-        return torch.optim.Adam(self.parameters(), self.learning_rate)
+        fused = not self.trainer.gradient_clip_val  # a fused step rules out clipping
+        return torch.optim.Adam(self.parameters(), self.learning_rate, fused=fused)
 
     def forward(self, rows: Tensor, columns: Tensor) -> tuple[Tensor, Tensor]:
         """Predicted ratings, and the squared size of the factors. Column 0 is the bias."""
@@ -169,7 +176,7 @@ class FactorModule(LightningModule):
     def on_validation_epoch_end(self) -> None:
         # A distributed sampler repeats rows to even out the processes; count each once.
         errors = self.errors.compute().cpu().numpy()
-        errors = errors[np.unique(errors[:, :2], axis=0, return_index=True)[1], 2]
+        errors = errors[np.unique(errors[:, :2] @ [2.0**20, 1], return_index=True)[1], 2]
         self.errors.reset()
         self.log("preferences/rmse", float(np.sqrt(np.mean(errors**2))))
         profile = self.profile().shard()

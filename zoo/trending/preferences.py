@@ -68,10 +68,11 @@ class PreferenceModel(ABC):
         """Called after `update`, with the votes of this election. Both key arrays are sorted."""
 
 
-def keyed(names: pl.Series) -> pl.Series:
+def keyed(names: pl.Series, seed: int = 0) -> pl.Series:
     """Names as the keys that stand for them everywhere in trends."""
     distinct = names.drop_nulls().unique()
-    return names.replace_strict(distinct, text_keys(distinct), default=None, return_dtype=pl.UInt64)
+    keys = text_keys(distinct, seed)
+    return names.replace_strict(distinct, keys, default=None, return_dtype=pl.UInt64)
 
 
 def places(keys: Keys | pl.Series, among: Keys) -> np.ndarray:

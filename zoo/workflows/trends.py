@@ -127,8 +127,8 @@ def _advance(
         Platform().posts if is_simulated(events) else events, layout, may_be_empty=resumed
     )
     if not resumed and "item" not in rows.columns:
-        tags = rows.select(hashtags(pl.col("text")).list.len().sum()).item()
-        if not tags:
+        tagged = hashtags(pl.col("text")).list.len() > 0
+        if not any(part.select(tagged.any()).item() for part in rows.iter_slices()):
             raise ZooError(
                 f"{describe(events)} has no hashtags. Name a column of items with --item."
             )

@@ -7,12 +7,13 @@ import csv
 import re
 from collections.abc import Iterator
 
-from zoo.elections.formats.ballot_file import BallotFile, BallotList, whole_number
+from zoo.elections.formats.ballot_file import NUMBER, BallotFile, BallotList, whole_number
 from zoo.errors import ZooError
 
 HEADER = re.compile(r"\s*\d+[ \t,;]+\d+[ \t,;]*(#.*)?$")
 _SPACES = str.maketrans(",;", "  ")
 _COMMENT = re.compile(r"#.*|/\*.*?\*/|^\s*\(.*?\)")  # the last is a ballot's own id
+_PLAIN_BALLOT = rf"^ *{NUMBER}( +{NUMBER})+ +0 *$"
 _OPTION = re.compile(r"\[\s*(\w*)([^\]]*)\]?")
 
 
@@ -29,10 +30,12 @@ class _Lines:
 
     def __init__(self, text: str) -> None:
         self.number, self.inside = 0, True
-        self._lines = enumerate(text.split("\n"), 1)
+        self.all = text.split("\n")
 
     def __iter__(self) -> Iterator[str]:
-        for self.number, line in self._lines:  # noqa: B020
+        while self.number < len(self.all):
+            line = self.all[self.number]
+            self.number += 1
             if line.strip(" \t,;") and not line.lstrip().startswith("#"):
                 yield line
 
@@ -72,6 +75,8 @@ def _parse(lines: _Lines, seed: int, zeros: bool) -> BallotFile:
             if tokens == ["0"]:
                 break
             pending = tokens
+            if len(ballots.weights) == 1 and not pending:  # any withdrawals are behind us
+                lines.number = ballots.add_plain(lines.all, lines.number, _PLAIN_BALLOT)
     else:
         raise ZooError("The ballots never end. End each with 0, then add a lone 0 and the names.")
 

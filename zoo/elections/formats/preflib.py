@@ -2,9 +2,10 @@
 
 import re
 
-from zoo.elections.formats.ballot_file import BallotFile, BallotList, whole_number
+from zoo.elections.formats.ballot_file import NUMBER, BallotFile, BallotList, whole_number
 from zoo.errors import ZooError
 
+_PLAIN_BALLOT = rf"^{NUMBER} *: *{NUMBER}( *, *{NUMBER})*$"
 _RANK = re.compile(r"\{([^{}]*)\}|([^,\s]+)")
 
 
@@ -16,7 +17,9 @@ def parse_preflib(text: str, seed: int, *, categories: bool = False) -> BallotFi
         raise ZooError("A PrefLib file needs the line '# NUMBER ALTERNATIVES: N'. Add it.")
     ballots = BallotList(whole_number(header["NUMBER ALTERNATIVES"], "NUMBER ALTERNATIVES"))
     approving: list[int] = []
-    for number, line in enumerate(lines, 1):
+    first = next((at for at, line in enumerate(lines) if line and line[0] != "#"), 0)
+    first = first if categories else ballots.add_plain(lines, first, _PLAIN_BALLOT)
+    for number, line in enumerate(lines[first:], first + 1):
         if not line or line.startswith("#"):
             continue
         try:

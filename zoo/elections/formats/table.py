@@ -5,7 +5,7 @@ import re
 import numpy as np
 import polars as pl
 
-from zoo.elections.arrays import offsets_of
+from zoo.elections.arrays import NO_ITEM, Ints
 from zoo.elections.formats.ballot_file import BallotFile
 from zoo.elections.metrics import Groups
 from zoo.elections.ranked import RankedProfile
@@ -15,7 +15,8 @@ from zoo.tables.kinds import category
 from zoo.tables.values import Place, parse_numbers, refuse_rounded, respelled
 
 _RANK_COLUMN = re.compile(
-    r"(?:rank|choice|pref|preference)?[ _#]*(\d+)(?:st|nd|rd|th)?[ _]*(?:rank|choice|preference)?"
+    r"(?:rank|choice|pref|preference)?[ _#]*(\d{1,9})"
+    r"(?:st|nd|rd|th)?[ _]*(?:rank|choice|preference)?"
 )
 _USUAL_HEADERS = ["voter", "item", "rank", "group", "weight", "count", "rank1", "rank_1", "rank 1"]
 
@@ -32,65 +33,78 @@ def read_ballot_table(source: Source, seed: int, layout: Layout) -> BallotFile:
     if len(unweighted := cells["weight"].is_null().arg_true()):
         raise ZooError(f"{table.place(unweighted[0])} has no {weighted}. Fill it in.")
     is_long = {"voter", "item", "rank"} <= set(cells.columns)
-    marks = _long(cells, table.place) if is_long else _wide(cells, name)
-
-    spellings = marks.group_by(spelling="item").len()
-    marks = marks.with_columns(respelled(pl.col("item"), spellings))
-    voters = marks.group_by("voter").agg(
-        pl.col("item").count(), pl.col("weight").unique(), pl.col("group").max()
+    cells, ranks = _long(cells, table.place) if is_long else _wide(cells, name)
+    voters = cells.group_by("voter").agg(
+        pl.col("weight").min(), pl.col("group").max(), heaviest=pl.col("weight").max()
     )
-    if (voters["weight"].list.len() > 1).any():
+    if (voters["weight"] != voters["heaviest"]).any():
         raise ZooError(f"{name} gives one voter different weights. Repeat the same one.")
-    voters, marks = voters.sort("voter"), marks.drop_nulls("item")
-    if marks.is_empty():
+    voters = voters.sort("voter")
+
+    names, numbers = _numbered(cells.select(*ranks))
+    if not names:
         raise ZooError(f"{name} ranks no item. Fill in the ballots.")
-    names = marks["item"].unique(maintain_order=True)
-    marks = marks.with_columns(number=pl.col("item").cast(pl.Enum(names)).to_physical())
-    if len(twice := marks.filter(~pl.struct("voter", "number").is_first_distinct())):
-        row, item = twice["row"][0], twice["item"][0]
-        raise ZooError(f"{table.place(row)}: {item!r} is ranked twice. Keep the first.")
-    marks = marks.sort("voter", "rank")
-    tied = (marks["voter"].diff() == 0) & (marks["rank"].diff() == 0)
+    row, column = np.nonzero(numbers != NO_ITEM)
+    voter, items = cells["voter"].to_numpy()[row], numbers[row, column]
+    rank = cells["rank"].to_numpy()[row] if is_long else np.array([*ranks.values()])[column]
+    if not np.diff(np.sort(marks := voter * len(names) + items)).all():
+        at = (~pl.Series(marks).is_first_distinct()).arg_true()[0]
+        raise ZooError(
+            f"{table.place(int(row[at]))}: {names[items[at]]!r} is ranked twice. Keep the first."
+        )
+    order = np.lexsort((rank, voter)) if is_long else slice(None)
+    voter, rank = voter[order], rank[order]
     profile = RankedProfile(
-        marks["number"].to_numpy().astype(np.int32),
-        offsets_of(voters["item"].to_numpy().astype(int)),
-        names.to_list(),
-        voters["weight"].list.first().to_numpy(),
-        tied=tied.fill_null(False).to_numpy(),
+        items[order],
+        np.append(np.searchsorted(voter, voters["voter"]), len(voter)),
+        names,
+        voters["weight"].to_numpy(),
+        tied=np.append(False, (voter[1:] == voter[:-1]) & (rank[1:] == rank[:-1])),
         seed=seed,
     )
-    grouped = "group" in table.columns
-    return BallotFile(
-        profile, groups=Groups.of(voters["group"].fill_null("").to_list()) if grouped else None
+    groups = (
+        Groups.of(voters["group"].fill_null("").to_list()) if "group" in table.columns else None
     )
+    return BallotFile(profile, groups=groups)
 
 
-def _long(cells: pl.DataFrame, place: Place) -> pl.DataFrame:
+def _long(cells: pl.DataFrame, place: Place) -> tuple[pl.DataFrame, dict[str, int]]:
     lacking = cells["voter"].is_null() | (cells["item"].is_not_null() & cells["rank"].is_null())
     if lacking.any():
         raise ZooError(f"{place(lacking.arg_true()[0])}: fill in voter and rank.")
     for ids in cells.select("voter", "item"):
         refuse_rounded(ids, place)
-    return cells.with_columns(
-        pl.col("row").first().over("voter").cast(pl.Int64).alias("voter"),
-        parse_numbers(cells["rank"], place),
-    )
+    voter = pl.col("row").first().over("voter").cast(pl.Int64)
+    return cells.with_columns(parse_numbers(cells["rank"], place), voter=voter), {"item": 0}
 
 
-def _wide(cells: pl.DataFrame, name: str) -> pl.DataFrame:
-    ranks = {
-        found[0]: int(found[1]) for found in map(_RANK_COLUMN.fullmatch, cells.columns) if found
-    }
+def _wide(cells: pl.DataFrame, name: str) -> tuple[pl.DataFrame, dict[str, int]]:
+    """With the rank that each column of items stands for, best first."""
+    ranks = [
+        (int(found[1]), found[0]) for found in map(_RANK_COLUMN.fullmatch, cells.columns) if found
+    ]
     if not ranks:
         raise ZooError(
             f"{name} is not a table of ballots. Give it the columns rank1, rank2 and so on, "
             "or voter, item and rank."
         )
-    return cells.select(
-        "row",
-        "weight",
-        "group",
-        voter=pl.col("row").cast(pl.Int64),
-        item=pl.concat_list(sorted(ranks, key=ranks.__getitem__)),
-        rank=pl.lit(sorted(ranks.values())),
-    ).explode("item", "rank")
+    voter = pl.col("row").cast(pl.Int64)
+    return cells.with_columns(voter=voter), {column: rank for rank, column in sorted(ranks)}
+
+
+def _numbered(marks: pl.DataFrame) -> tuple[list[str], Ints]:
+    """The items in the order in which the rows first name them, and each cell's item."""
+    cell = pl.row_index().cast(pl.Int64) * marks.width
+    counts = pl.concat(
+        column.to_frame("spelling")
+        .with_columns(first=cell + at)
+        .group_by("spelling")
+        .agg(pl.len(), pl.min("first"))
+        for at, column in enumerate(marks)
+    )
+    counts = counts.group_by("spelling").agg(pl.sum("len"), pl.min("first")).sort("first")
+    counts = counts.with_columns(name=respelled(pl.col("spelling"), counts)).drop_nulls()
+    names = counts["name"].unique(maintain_order=True)
+    number = counts["name"].cast(pl.Enum(names)).to_physical().cast(pl.Int32)
+    numbers = pl.all().replace_strict(counts["spelling"], number, default=NO_ITEM)
+    return names.to_list(), marks.select(numbers).to_numpy(order="c")
