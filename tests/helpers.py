@@ -8,11 +8,11 @@ TINY = f"transformer:model={TINY_BERT},precision=float32"
 
 
 def zoo_process(*arguments, cwd, launcher=(), env=None):
-    """Run `zoo` as a process of its own, as DDP needs. Returns its JSON."""
+    """Run `zoo` as a process of its own, on the CPU, as DDP needs. Returns its JSON."""
     done = subprocess.run(
         [sys.executable, *launcher, "-m", "zoo", *map(str, arguments), "--json"],
         cwd=cwd,
-        env=os.environ | {"OMP_NUM_THREADS": "1"} | (env or {}),
+        env=os.environ | {"OMP_NUM_THREADS": "1", "CUDA_VISIBLE_DEVICES": ""} | (env or {}),
         capture_output=True,
         text=True,
         timeout=240,

@@ -1,5 +1,6 @@
 import gzip
 import json
+import re
 import tempfile
 from datetime import UTC, datetime
 
@@ -170,6 +171,14 @@ def test_every_spelling_in_one_column_and_strays_among_numbers():
         times(20200403, 0, 20200404)
     with pytest.raises(ZooError, match="--time-format excel"):
         times(43924, 0, 43925)
+
+
+@pytest.mark.parametrize("spelled", ["03.04.2020 14:30:00", "3/4/20, 2:30 PM", "03-04-2020"])
+def test_the_offered_time_formats_work(spelled):
+    with pytest.raises(ZooError) as refusal:
+        times(spelled)
+    offered = re.findall(r"--time-format '(.*?)'", str(refusal.value))
+    assert [times(spelled, time_format=one)[0].month for one in offered] == [4, 3]
 
 
 def test_ambiguous_dates_need_the_option():

@@ -236,3 +236,15 @@ def test_a_rule_that_breaks_the_contract_is_caught():
 def test_bad_rankings(both_paths, rankings, weights, message):
     with pytest.raises(ZooError, match=message):
         RankedProfile.from_rankings(rankings, weights=weights)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_items_without_a_ballot_go_together_as_they_would_in_turn(monkeypatch, seed):
+    rng = np.random.default_rng(seed)
+    ballots = [rng.choice(6, rng.integers(1, 4), replace=False).tolist() for _ in range(30)]
+    profile = RankedProfile.from_rankings(ballots, [*map(str, range(150))], seed=seed)
+    together = count("stv", profile, 9)
+    monkeypatch.setattr("zoo.elections.piles._WORTH_A_BATCH", 1000)
+    in_turn = count("stv", profile, 9)
+    assert together.winners == in_turn.winners
+    assert len(together.count.rounds) < 20 < len(in_turn.count.rounds)

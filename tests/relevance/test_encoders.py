@@ -1,3 +1,4 @@
+import copy
 import gzip
 import json
 import sqlite3
@@ -22,7 +23,7 @@ from zoo.relevance.ngrams import ngram_keys
 from zoo.relevance.scorer import Scorer
 from zoo_plugins.encoders import elmo, vectors
 from zoo_plugins.encoders.bilm import BiLm
-from zoo_plugins.encoders.precision import quantise
+from zoo_plugins.encoders.precision import freeze_in
 
 TEXTS = [
     "Rents are rising again",
@@ -127,7 +128,8 @@ def test_the_transformer_equals_plain_mean_pooling_and_fast_formats_stay_close()
     expected = torch.nn.functional.normalize((states * batch["attention_mask"][..., None]).sum(1))
     exact = registry.create("encoders", TINY)
     torch.testing.assert_close(exact(TEXTS), expected, atol=1e-5, rtol=0)
-    quantise(exact.model)
+    torch.testing.assert_close(copy.deepcopy(exact)(TEXTS), expected, atol=1e-5, rtol=0)
+    freeze_in(exact.model, "int8")
     for fast in (exact, registry.create("encoders", f"transformer:model={TINY_BERT}")):
         assert (fast(TEXTS) * expected).sum(1).min() > 0.995
     torch.testing.assert_close(exact(TEXTS)[1], exact(TEXTS[1:2])[0], atol=5e-3, rtol=0)

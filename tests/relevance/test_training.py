@@ -8,6 +8,7 @@ import polars as pl
 import pytest
 import torch
 import yaml
+from lightning.fabric.accelerators import MPSAccelerator
 from polars.testing import assert_frame_equal
 
 import zoo
@@ -15,6 +16,7 @@ from tests.helpers import TINY, zoo_process
 from zoo.relevance import data as data_module
 from zoo.relevance.data import PostsData
 from zoo.relevance.module import RelevanceModule
+from zoo.workflows.experiment import Experiment
 
 TUNED = TINY + ",trainable=true"
 
@@ -223,6 +225,11 @@ def test_the_same_seed_gives_the_same_model(town, tmp_path):
     )
     assert first.equals(again)
     assert not first.equals(other)
+
+
+def test_a_mac_trains_on_its_cpu(monkeypatch):
+    monkeypatch.setattr(MPSAccelerator, "is_available", lambda: True)
+    assert Experiment(["ngram"]).trainer.strategy.root_device.type == "cpu"
 
 
 def test_two_processes_train_and_measure_as_one(cli, town, tmp_path):

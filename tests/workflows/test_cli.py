@@ -129,6 +129,34 @@ def test_the_output_contract(cli, here):
         assert read_run(f"{run}2")[1] == read_run(run)[1]
 
 
+def test_the_selected_posts_open_in_a_spreadsheet(cli, town, retrieved):
+    posts = town.posts.with_columns(id=pl.format("00{}", pl.row_index()), text="=" + pl.col("text"))
+    scores = zoo.retrieve(posts, run=retrieved.folder, out="run").scores
+    with Path("run/selected.csv").open(encoding="utf-8-sig", newline="") as file:
+        rows = list(csv.DictReader(file))
+    expected = posts.filter(scores["selected"]).select("id", "group", "'" + pl.col("text"))
+    assert [(row["id"], row["group"], row["text"]) for row in rows] == expected.rows()
+    assert [float(row["score"]) for row in rows] == pytest.approx(
+        scores.filter("selected")["score"].to_list(), abs=1e-6
+    )
+
+
+def test_elections_under_different_rules_compare_side_by_side(cli, here):
+    found = {rule: zoo.elect("a.blt", rule=rule, out=rule) for rule in ("plurality", "stv")}
+    compared = zoo.compare(*found)
+    assert dict(compared.table["rule", "satisfaction"].rows()) == {
+        rule: result.metrics[f"election/{rule}/satisfaction"] for rule, result in found.items()
+    }
+    assert compared.report.sections[1].table.rows() == [(1, "Ann", "Bob")]
+
+
+def test_why_takes_the_runs_time_zone_and_a_bare_tag(cli):
+    events = pl.DataFrame({"user": ["a", "b"], "item": "#Rain", "time": "2024-03-05 10:00"})
+    zoo.trends(events, every="day", timezone="America/New_York", rules=["stv"], out="run")
+    (reason,) = cli("why", "run", "RAIN", "--cycle", "2024-03-05")["reasons"]
+    assert (reason["cycle"], reason["item"]) == ("2024-03-05T05:00:00+00:00", "#rain")
+
+
 def test_the_demo(cli):
     metrics = cli("demo", "--out", "demo")["metrics"]
     assert metrics["election/weighted/anti_plurality"] > metrics["election/stv/anti_plurality"]

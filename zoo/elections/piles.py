@@ -9,6 +9,7 @@ from zoo.elections.profile import Profile
 from zoo.parallel import spans
 
 MOVED_AT_ONCE = 2**19
+_WORTH_A_BATCH = 100
 
 
 class Piles:
@@ -77,6 +78,18 @@ class Piles:
         short_of_quota = self.quota * self._values.rough_one - tallies[-1]
         safe = np.flatnonzero(together < np.minimum(tallies[1 : len(together) + 1], short_of_quota))
         return items[self._tallies[items] <= tallies[safe[-1]]].tolist() if len(safe) else []
+
+    def unsupported(self) -> list[int]:
+        """The items without a ballot that would lose the lot one after another."""
+        if np.count_nonzero(self.standing & (self._tallies == 0)) < _WORTH_A_BATCH:
+            return []
+        holding = self.profile.tally(self._choice, self._weights) > 0
+        if (self.standing & holding & (self._tallies <= self._values.margin)).any():
+            return []  # ballots worth next to nothing tie with none
+        items = np.flatnonzero(self.standing & ~holding)
+        spare = int(self.standing.sum()) - self.seats_left
+        self._rounds[-1].tie |= len(items) > spare
+        return items[np.argsort(-self.profile.lot[items])[:spare]].tolist()
 
     def by_lot(self, tied: Ints, *, lucky: bool, before_lot: Ints | None = None) -> int:
         """Settle a tie, and mark the round. A higher `before_lot[item]` outranks the lot."""

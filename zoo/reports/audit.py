@@ -27,6 +27,8 @@ def audit_report(audit: Audit, suggestions: pl.DataFrame | None = None) -> Repor
     if whole.too_few:
         finding += " Those are too few to judge by."
 
+    if audit.posts_without_group:
+        finding += f" {audit.posts_without_group:,} posts without a group are left out."
     ordered = sorted(audit.keywords, key=lambda keyword: -keyword.corpus.log_odds)
     found = [keyword for keyword in ordered if any(keyword.counts.values())]
     plotted = sorted(found, key=lambda keyword: -sum(keyword.counts.values()))[:_PLOTTED]

@@ -5,6 +5,8 @@
 
 import csv
 import re
+import zipfile
+import zlib
 from collections.abc import Collection, Iterable, Sequence
 from itertools import islice
 from pathlib import Path
@@ -15,6 +17,10 @@ import polars as pl
 from zoo.errors import ZooError
 from zoo.tables.files import Scratch, check_archive, format_of, opened
 
+MAX_SHEET_CELLS = 50_000_000
+
+_FAR_COLUMN = re.compile(rb'<c r="([A-Z]{2,3})(\d+)"[^>/]*>')  # filled, and beyond column Z
+_ROW = re.compile(rb'<row r="(\d{1,9})"[^>/]*>')
 _HEADER_SEARCH_ROWS = 30
 _LONGEST_CELL = 100_000  # lines
 
@@ -87,6 +93,7 @@ def sheet_cells(path: Path, headers: Collection[str]) -> pl.DataFrame:
     import fastexcel
 
     check_archive(path)
+    _refuse_far_cells(path)
     sheets = []
     try:
         book = fastexcel.read_excel(path)
@@ -100,6 +107,25 @@ def sheet_cells(path: Path, headers: Collection[str]) -> pl.DataFrame:
     if not sheets:
         raise ZooError(f"{path} is empty. It needs a header row and data.")
     return max(sheets, key=lambda cells: cells.width)
+
+
+def _refuse_far_cells(path: Path) -> None:
+    """The reader fills the whole rectangle around a sheet's cells, and aborts if it cannot."""
+    try:
+        with zipfile.ZipFile(path) as book:
+            names = [name for name in book.namelist() if "/worksheets/" in name]
+            sheets = [book.read(name) for name in names]
+    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError):
+        raise ZooError(f"{path} is not a whole .xlsx file. Save it again.") from None
+    for sheet in sheets:
+        if wide := _FAR_COLUMN.findall(sheet):
+            letters, row = max(wide, key=lambda cell: (len(cell[0]), cell[0]))
+            width = sum((letter - 64) * 26**at for at, letter in enumerate(reversed(letters)))
+            if width * max(map(int, _ROW.findall(sheet)), default=0) > MAX_SHEET_CELLS:
+                raise ZooError(
+                    f"{path} spans over {MAX_SHEET_CELLS:,} cells, out to "
+                    f"{(letters + row).decode()}. Delete any stray cells, or save it as CSV."
+                )
 
 
 def _sniff(path: Path, headers: Collection[str], encoding: str | None) -> tuple[str, _Header]:

@@ -1,4 +1,4 @@
-"""The three kinds of table: posts, users and events."""
+"""The kinds of table: posts, users, events, and the lists that trends are judged by."""
 
 from datetime import UTC, datetime, timedelta
 from typing import cast
@@ -49,7 +49,7 @@ def read_users(source: Source, layout: Layout | None = None) -> pl.DataFrame:
     layout = layout or {}
     # A column option may have been meant for the posts, so here the usual name serves too.
     named = {role: cast(str, layout.get(role, role)).lower() for role in ("user", "group")}
-    reading = Layout(encoding=layout.get("encoding"))
+    reading = _encoding_of(layout)
     table = scan_table(source, [], ["user", "group", *named.values()], reading, keep_others=True)
     users = table.read()
     for role, name in named.items():
@@ -104,6 +104,24 @@ def read_events(
     return whole
 
 
+def read_lists(source: Source, layout: Layout) -> pl.DataFrame:
+    """A platform's own trends, as `time` and `item`."""
+    table = scan_table(source, ["time", "item"], layout=_encoding_of(layout))
+    rows = table.read()
+    # In the log's time zone, but not in its spelling.
+    times = parse_times(rows["time"], table.place, {"timezone": layout.get("timezone")})
+    return rows.with_columns(times, item_names()).drop_nulls()
+
+
+def read_rankings(source: Source, layout: Layout) -> pl.DataFrame:
+    """Users' true preferences, as `user`, `item` and `rank`."""
+    table = scan_table(source, ["user", "item", "rank"], layout=_encoding_of(layout))
+    rows = table.read()
+    return rows.with_columns(
+        _user(), item_names(), parse_numbers(rows["rank"], table.place)
+    ).drop_nulls()
+
+
 def refuse_long_posts(lengths: pl.Series, table: str) -> None:
     if (lengths > MAX_POST_CHARACTERS).any():
         raise ZooError(
@@ -124,6 +142,11 @@ def item_names() -> pl.Expr:
     item = stripped("item")
     hashtag = item.str.normalize("NFKC").str.to_lowercase()
     return pl.when(item.str.starts_with("#")).then(hashtag).otherwise(item.str.normalize("NFC"))
+
+
+def _encoding_of(layout: Layout) -> Layout:
+    """For a second table, whose columns the options do not name."""
+    return {"encoding": layout.get("encoding")}
 
 
 def _row_number() -> pl.Expr:

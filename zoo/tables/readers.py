@@ -8,9 +8,10 @@ import polars as pl
 
 from zoo.errors import ZooError
 from zoo.tables import grids, records
-from zoo.tables.files import JSON, PARQUET, Scratch, first_line, format_of
+from zoo.tables.files import JSON, PARQUET, Scratch, check_expansion, first_line, format_of
 
 _ANY_TEXT = (".txt", ".log", "")  # Reddit's dumps are JSON Lines named RC_2020-10.zst
+_LEAST_ROW_BYTES = 16  # of one cell, as text in memory
 _DELIMITED = (".csv", ".tsv", ".tab", *_ANY_TEXT)
 
 
@@ -23,7 +24,9 @@ class TableFile:
     def scan(self, scratch: Scratch, every_column: bool) -> pl.LazyFrame:
         suffix = format_of(self.path)
         if suffix in PARQUET:
-            return pl.scan_parquet(self.path, glob=False)
+            frame = pl.scan_parquet(self.path, glob=False)
+            check_expansion(self.path, _LEAST_ROW_BYTES * frame.select(pl.len()).collect().item())
+            return frame
         if suffix == ".xlsx":
             return grids.read_sheet(self.path, self.headers)
         if self._is_json():

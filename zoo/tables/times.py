@@ -129,8 +129,16 @@ def _day_or_month_first(text: pl.Series, place: Place, zone: str) -> pl.Series:
     )
     both_fit = day_first.null_count() == month_first.null_count() == text.null_count()
     if both_fit and len(differing := (day_first != month_first).arg_true()):
+        example = text[differing[0]]
+        first, _, year = re.findall(r"\d+", example)[:3]
+        mark = example[len(first)]
+        rest = mark + ("%Y" if len(year) == 4 else "%y") + "," * ("," in example)
+        rest += next(
+            (c for c in _CLOCKS if _parse(pl.Series([example]), f"%d{mark}%m{rest}{c}", zone)[0]),
+            "",
+        )
         raise ZooError(
-            f"{place(differing[0])}: {text[differing[0]]!r} could have the day or the month first. "
-            "Say which with --time-format, as in '%d/%m/%Y %H:%M'."
+            f"{place(differing[0])}: {example!r} could have the day or the month first. Say which "
+            f"with --time-format '%d{mark}%m{rest}' or --time-format '%m{mark}%d{rest}'."
         )
     return min(day_first, month_first, key=pl.Series.null_count)

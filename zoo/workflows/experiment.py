@@ -3,34 +3,31 @@
 import argparse
 import copy
 import json
-import logging
-import warnings
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-import torch
 import yaml
 from jsonargparse import set_parsing_settings
-from lightning import Callback, Trainer
+from lightning import Callback
 from lightning.fabric.utilities.exceptions import MisconfigurationException
+from lightning.pytorch.accelerators import MPSAccelerator
 from lightning.pytorch.callbacks import EarlyStopping, ModelCheckpoint
 from lightning.pytorch.cli import LightningArgumentParser, LightningCLI
 from lightning.pytorch.loggers import WandbLogger
-from lightning.pytorch.plugins import TorchCheckpointIO
 
-from zoo.atomic import replacing
 from zoo.errors import ZooError, choices_hint
-from zoo.progress import note, progress
+from zoo.progress import note
 from zoo.relevance.data import PostsData
 from zoo.relevance.module import RelevanceModule
 from zoo.serial import plain, read_yaml
 from zoo.simulation import Platform, simulate_ratings
-from zoo.trending.factor_training import FactorModule, RatingsData
+from zoo.trending.factor_data import RatingsData
+from zoo.trending.factor_module import FactorModule
 from zoo.trending.joint import JointModule
 from zoo.workflows.inputs import SIMULATED, PathLike, is_simulated, located, shipped
 from zoo.workflows.recording import Recorder, Wandb, wandb_options
+from zoo.workflows.trainer import EpochBar, WholeCheckpoints
 
 Recipe = PathLike | Mapping[str, Any]
 
@@ -101,6 +98,12 @@ class Experiment(LightningCLI):
             help="Stop after this many epochs without a better held-out loss, and keep the best.",
         )
 
+    def before_instantiate_classes(self) -> None:
+        trainer = self.config["trainer"]
+        # Lightning would choose a Mac's GPU, which lacks the float64 that scores are kept in.
+        if MPSAccelerator.is_available() and trainer["accelerator"] in ("auto", "gpu", "mps"):
+            trainer["accelerator"] = "cpu"
+
     def resolved(self) -> dict[str, Any]:
         """Every setting, with plugins' defaults filled in and paths made absolute."""
         config = yaml.safe_load(self.parser.dump(self.config, skip_unset=False))
@@ -138,13 +141,13 @@ class Experiment(LightningCLI):
     ) -> None:
         """With `resume`, go on from the last checkpoint in the folder, if there is one."""
         trainer, patience = self.trainer, self.config["patience"]
-        callbacks: list[Callback] = [_EpochBar()]
+        callbacks: list[Callback] = [EpochBar()]
         stock = ModelCheckpoint().state_key  # the one that Lightning adds by itself
         callbacks += [c for c in trainer.callbacks if c.state_key != stock or c.dirpath]  # type: ignore[attr-defined]
         watched = _WATCHED.get(self.task, "loss/held_out_relevance")
         best = ModelCheckpoint(checkpoints, "best", watched, enable_version_counter=False)
         if checkpoints:
-            trainer.strategy.checkpoint_io = _WholeCheckpoints()
+            trainer.strategy.checkpoint_io = WholeCheckpoints()
             if patience is not None:
                 callbacks += [EarlyStopping(watched, patience=patience), best]
             callbacks.append(
@@ -197,50 +200,3 @@ def _without_frames(layer: dict[str, Any], frames: dict[str, Any]) -> dict[str, 
             frames[name] = data.pop(name)
     kept = {key: value for key, value in layer.items() if key not in _NOT_FOR_LIGHTNING}
     return kept | ({"data": data} if "data" in layer else {})
-
-
-class _WholeCheckpoints(TorchCheckpointIO):
-    """Lightning moves a checkpoint in from the temporary folder, which a full disk cuts short."""
-
-    def save_checkpoint(
-        self, checkpoint: dict[str, Any], path: Any, storage_options: Any = None
-    ) -> None:
-        Path(path).parent.mkdir(parents=True, exist_ok=True)
-        with replacing(Path(path)) as scratch, scratch.open("wb") as file:
-            torch.save(checkpoint, file)
-
-
-class _EpochBar(Callback):
-    def on_train_start(self, trainer: Trainer, *_: Any) -> None:
-        self._bar = ExitStack()
-        steps = int(trainer.estimated_stepping_batches - trainer.global_step)
-        self._advance = self._bar.enter_context(progress("Training", steps))
-
-    def on_before_optimizer_step(self, trainer: Trainer, *_: Any) -> None:
-        self._advance(trainer.is_global_zero)
-
-    def teardown(self, *_: Any, **__: Any) -> None:
-        vars(self).pop("_bar", ExitStack()).close()
-
-    on_exception = on_train_end = teardown
-
-
-@contextmanager
-def quietly() -> Iterator[None]:
-    """Without Lightning's banners, tips and warnings about choices that are made on purpose."""
-    loggers = [
-        logging.getLogger(name) for name in ("lightning", "lightning.pytorch", "lightning.fabric")
-    ]
-    levels = [logger.level for logger in loggers]
-    for logger in loggers:
-        logger.setLevel(logging.ERROR)
-    try:
-        with warnings.catch_warnings():
-            warnings.filterwarnings(
-                "ignore", module=r"(lightning|torch|torchmetrics|jsonargparse)\b"
-            )
-            warnings.filterwarnings("ignore", ".*LightningCLI's args parameter")
-            yield
-    finally:
-        for logger, level in zip(loggers, levels):
-            logger.setLevel(level)

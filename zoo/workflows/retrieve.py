@@ -24,9 +24,10 @@ from zoo.reports.sheets import FOR_EXCEL, to_csv
 from zoo.runs import SCORES, Run
 from zoo.tables import Layout, Source
 from zoo.tables.values import ROUNDED_ID, ROUNDED_REMEDY
-from zoo.workflows.experiment import Experiment, Recipe, quietly
+from zoo.workflows.experiment import Experiment, Recipe
 from zoo.workflows.inputs import PathLike, fingerprint, located, run_config
 from zoo.workflows.recording import Result, Wandb, dated_folder, recording
+from zoo.workflows.trainer import quietly
 from zoo.workflows.training import CHECKPOINTS, trained_experiment
 
 _PARTS = "parts"

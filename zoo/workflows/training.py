@@ -18,9 +18,10 @@ from zoo.reports.relevance import training_report
 from zoo.reports.report import Section, side_by_side
 from zoo.reports.trends import trends_report
 from zoo.runs import Run, read_run
-from zoo.workflows.experiment import Experiment, Recipe, quietly
+from zoo.workflows.experiment import Experiment, Recipe
 from zoo.workflows.inputs import PathLike, located, run_config
 from zoo.workflows.recording import Result, Wandb, dated_folder, recording
+from zoo.workflows.trainer import quietly
 
 CHECKPOINTS = "checkpoints"
 _CLASS_SPEC = {"class_path", "init_args", "dict_kwargs"}

@@ -16,10 +16,9 @@ from zoo.reports.trends import trends_report
 from zoo.runs import CONFIG
 from zoo.serial import plain, read_yaml
 from zoo.simulation import Platform
-from zoo.tables import Layout, Source, describe, read_events, read_users, scan_table
-from zoo.tables.kinds import item_names
-from zoo.tables.times import parse_time, parse_times
-from zoo.tables.values import parse_numbers
+from zoo.tables import Layout, Source, describe, read_events, read_users
+from zoo.tables.kinds import read_lists, read_rankings
+from zoo.tables.times import parse_time
 from zoo.text import hashtags
 from zoo.trending import saved
 from zoo.trending.officer import ReturningOfficer
@@ -104,9 +103,9 @@ def trends(
         if users is not None:
             officer.users = read_users(users, layout)
         if platform is not None:
-            officer.platform = _read_platform(platform, layout)
+            officer.platform = read_lists(platform, layout)
         if truth is not None:
-            officer.truth = _read_truth(truth)
+            officer.truth = read_rankings(truth, layout)
         return _advance(recorder, stream, events, config, until)
 
 
@@ -196,20 +195,3 @@ def _on_topic(rows: pl.DataFrame, run: str) -> pl.DataFrame:
         return in_batches(scorer, texts, "Scoring posts").numpy()
 
     return with_topic(rows, score, float(scorer.cut_off))
-
-
-def _read_platform(source: Source, layout: Layout) -> pl.DataFrame:
-    table = scan_table(source, ["time", "item"])
-    rows = table.read()
-    # In the log's time zone, but not in its spelling.
-    times = parse_times(rows["time"], table.place, {"timezone": layout.get("timezone")})
-    return rows.with_columns(times, item_names()).drop_nulls()
-
-
-def _read_truth(source: Source) -> pl.DataFrame:
-    table = scan_table(source, ["user", "item", "rank"])
-    rows = table.read()
-    user = pl.col("user").str.strip_chars()
-    return rows.with_columns(
-        user, item_names(), parse_numbers(rows["rank"], table.place)
-    ).drop_nulls()

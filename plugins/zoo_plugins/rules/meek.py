@@ -51,8 +51,9 @@ class Meek(Rule):
             if not round_.elected:
                 tied = hopeful[votes <= votes[-1] + tolerance]
                 unsupported = hopeful[seats_left:][votes[seats_left:] == 0]
-                if len(tied) == len(unsupported):  # they all go, and none has a vote to pass on
+                if not tallies[tied].any():  # none has a vote to pass on, so they go together
                     round_.eliminated = unsupported.tolist()
+                    round_.tie = len(tied) > len(unsupported)
                 else:
                     round_.eliminated = [int(tied[profile.lot[tied].argmax()])]
                     round_.tie = len(tied) > 1

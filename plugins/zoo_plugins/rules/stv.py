@@ -26,5 +26,6 @@ class Stv(Rule):
                 if piles.seats_left:
                     piles.transfer_surplus(winner, whole_votes=self.whole_votes)
             else:
-                piles.eliminate(piles.hopeless() or [piles.by_lot(piles.weakest(), lucky=False)])
+                doomed = piles.hopeless() or piles.unsupported()
+                piles.eliminate(doomed or [piles.by_lot(piles.weakest(), lucky=False)])
         return piles.finish()
