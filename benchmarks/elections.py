@@ -95,6 +95,32 @@ def population() -> None:
     )
 
 
+def gpu() -> None:
+    import torch
+
+    if not torch.cuda.is_available():
+        return print("There is no GPU to time.", file=sys.stderr)
+    rows = []
+    for kind, voters, items, rank in (
+        ("Gaussian", 300_000, 1000, 32),
+        ("non-negative", 5_000_000, 1000, 32),
+        ("non-negative", 1_000_000, 10_000, 128),
+    ):
+        factors, winners = electorate(kind, voters, items, rank), []
+        row = {"electorate": kind, "voters": voters, "items": items, "rank": rank}
+        for device in (None, "cuda"):
+
+            def work(
+                factors: tuple = factors, device: str | None = device, into: list = winners
+            ) -> None:
+                into.append(count("stv", FactorProfile(*factors, device=device)).winners)
+
+            row[device or "cpu"] = seconds(work, 2)
+        rows.append(row | {"same winners": winners[0] == winners[-1]})
+        print(rows[-1], file=sys.stderr)
+    return show("Seconds for stv, on every core and with a GPU", rows)
+
+
 def votekit() -> None:
     from votekit.elections import FastSTV
     from votekit.pref_profile import RankProfile
@@ -188,4 +214,4 @@ def rules() -> None:
 
 
 if __name__ == "__main__":
-    run_parts(stv, population, votekit, abcvoting, rules)
+    run_parts(stv, population, gpu, votekit, abcvoting, rules)

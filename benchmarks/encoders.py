@@ -14,9 +14,13 @@ import transformers
 import zoo
 from benchmarks.common import real_data, run_parts, seconds, show
 from zoo import registry
+from zoo.relevance.devices import best_device
 from zoo.relevance.keywords import Keywords
+from zoo.relevance.saved import load_scorer
 from zoo.text import cleaned
 
+DEVICE = best_device()
+SCALE = 1 if DEVICE.type == "cpu" else 5  # a GPU gets more posts
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 
 
@@ -35,9 +39,11 @@ def scoring() -> None:
     from sentence_transformers import SentenceTransformer
 
     os.environ["ZOO_CACHE_GB"] = "0"
-    texts, rows, top = tweets(4000, on_topic=300), [], {}
+    texts, rows, top = tweets(4000 * SCALE, on_topic=300), [], {}
     pipeline = transformers.pipeline("feature-extraction", MINILM)
     sentences = SentenceTransformer(MINILM)
+    pipeline(texts[:64], batch_size=32, truncation=True)
+    sentences.encode(texts[:64])
     peers = {
         "pipeline": seconds(
             lambda: pipeline(texts, batch_size=32, truncation=True, return_tensors=True)
@@ -51,15 +57,13 @@ def scoring() -> None:
             encoder="minilm:precision=float32",
             out=out,
         )
-        from zoo.relevance.saved import load_scorer
-
         scorer = load_scorer(out)
-    for precision in ("float32", "bfloat16", "int8"):
+    for precision in ("float32", "bfloat16", "int8" if DEVICE.type == "cpu" else "float16"):
         scorer.encoder = registry.create("encoders", f"minilm:precision={precision}")
-        vars(scorer).pop("_cache", None)
+        vars(scorer.to(DEVICE)).pop("_cache", None)
         with torch.no_grad():
             scorer(texts[:64])
-            taken = seconds(lambda into=precision: top.update({into: scorer(texts)}))
+            taken = seconds(lambda into=precision: top.update({into: scorer(texts).cpu()}))
         n = int((top["float32"] >= 0.5).sum())
         kept = np.intersect1d(top["float32"].topk(n).indices, top[precision].topk(n).indices)
         row = {"precision": scorer.encoder.precision, "posts a second": len(texts) / taken}
@@ -73,7 +77,7 @@ def fine_tuning() -> None:
     """One epoch over the same examples; ours includes reading, matching and saving."""
     rows = []
     for model, count in ((MINILM, 1000), ("google-bert/bert-base-uncased", 300)):
-        texts = tweets(count, on_topic=count // 2)
+        texts = tweets(count * SCALE, on_topic=min(count * SCALE // 2, 1000))
         matched = set(Keywords.read("immigration_all").find(pl.Series(texts))["at"])
         with tempfile.TemporaryDirectory() as out:
 
@@ -82,7 +86,10 @@ def fine_tuning() -> None:
                 encoder = {"name": "bert", "model": model, "trainable": True, "pooling": "pooler"}
                 changes = {"model": {"encoder": encoder}, "trainer": {"max_epochs": 1}}
                 zoo.fit(
-                    "bert", changes, data=data | {"val_share": 0, "test_share": 0}, out=f"{out}/a"
+                    "bert",
+                    changes,
+                    data=data | {"val_share": 0, "test_share": 0, "negatives": "all"},
+                    out=f"{out}/a",
                 )
 
             def theirs(
@@ -107,6 +114,23 @@ def fine_tuning() -> None:
             {"model": model, "seconds": times[0], "Trainer": times[1], "ratio": times[1] / times[0]}
         )
     show("Fine-tuning, beside the Trainer's defaults", rows)
+
+
+def corpus() -> None:
+    """All the tweets through zoo.retrieve, with an empty cache, beside only encoding them."""
+    from sentence_transformers import SentenceTransformer
+
+    path = real_data() / "text/congress_tweets.parquet"
+    texts = pl.read_parquet(path).select(cleaned(pl.col("text")))["text"].to_list()
+    sentences = SentenceTransformer(MINILM)
+    sentences.encode(texts[:64])
+    zoo.retrieve  # noqa: B018 - neither side's imports are timed
+    with tempfile.TemporaryDirectory() as folder:
+        os.environ |= {"ZOO_CACHE": folder, "ZOO_CACHE_GB": "4"}
+        ours = seconds(lambda: zoo.retrieve(path, "immigration_all", out=f"{folder}/out"))
+    theirs = seconds(lambda: sentences.encode(texts))
+    row = {"posts": len(texts), "seconds": ours, "encode": theirs, "ratio": theirs / ours}
+    show("A whole retrieval", [row])
 
 
 def elmo() -> None:
@@ -156,4 +180,4 @@ def elmo() -> None:
 
 
 if __name__ == "__main__":
-    run_parts(scoring, fine_tuning, elmo)
+    run_parts(scoring, fine_tuning, corpus, elmo)

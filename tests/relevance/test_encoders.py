@@ -13,7 +13,7 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from transformers import AutoModel, AutoTokenizer
+from transformers import AutoModel, AutoTokenizer, ByT5Tokenizer
 
 from tests.helpers import TINY, TINY_BERT
 from zoo import registry
@@ -24,6 +24,7 @@ from zoo.relevance.scorer import Scorer
 from zoo_plugins.encoders import elmo, vectors
 from zoo_plugins.encoders.bilm import BiLm
 from zoo_plugins.encoders.precision import freeze_in
+from zoo_plugins.encoders.tokens import WindowCutter
 
 TEXTS = [
     "Rents are rising again",
@@ -133,6 +134,20 @@ def test_the_transformer_equals_plain_mean_pooling_and_fast_formats_stay_close()
     for fast in (exact, registry.create("encoders", f"transformer:model={TINY_BERT}")):
         assert (fast(TEXTS) * expected).sum(1).min() > 0.995
     torch.testing.assert_close(exact(TEXTS)[1], exact(TEXTS[1:2])[0], atol=5e-3, rtol=0)
+
+
+@pytest.mark.parametrize("fast", [True, False])
+def test_windows_hold_every_token_between_the_models_marks(fast):
+    tokenizer = AutoTokenizer.from_pretrained(TINY_BERT) if fast else ByT5Tokenizer()
+    texts = ["", "one", "the rent is too high and " * 9]
+    windows = WindowCutter(tokenizer, 10)(texts)
+    rows = [
+        ids[real].tolist() for ids, real in zip(*windows.padded(np.arange(len(windows.lengths)), 0))
+    ]
+    assert rows[:2] == tokenizer(texts[:2])["input_ids"]
+    assert (windows.counts.tolist(), max(map(len, rows))) == ([1, 1, len(rows) - 2], 10)
+    inner = [token for row in rows[2:] for token in row[fast:-1]]
+    assert inner == tokenizer(texts[2], add_special_tokens=False)["input_ids"]
 
 
 def test_remote_code_is_not_run(tmp_path):

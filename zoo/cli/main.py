@@ -32,7 +32,13 @@ def main(arguments: Sequence[str] | None = None) -> int:
             print(options.pop("own_help")())
         options.pop("own_help", None)
     elif extra:
-        parser.error(f"zoo {command} does not take {' '.join(extra)}")
+        several = any(map(os.path.isfile, extra))
+        remedy = (
+            "Give several files as a folder or a quoted glob"
+            if several
+            else f"See zoo {command} --help"
+        )
+        parser.exit(2, printable(f"zoo: {command} does not take {' '.join(extra)}. {remedy}.\n"))
     try:
         # Whatever a library or plugin prints must not end up inside the JSON.
         with redirect_stdout(sys.stderr if as_json else sys.stdout), _process_group(command):

@@ -15,6 +15,7 @@ from torch import Tensor
 
 from zoo import registry
 from zoo.caches import cache_folder
+from zoo.errors import ZooError
 from zoo.parallel import spans
 from zoo.progress import note
 from zoo.relevance.encoder import Encoder
@@ -24,7 +25,11 @@ _KEYS_PER_QUERY = 10_000
 
 
 def cache_limit() -> int:
-    return int(float(os.environ.get("ZOO_CACHE_GB", DEFAULT_CACHE_GB)) * 1e9)
+    gigabytes = os.environ.get("ZOO_CACHE_GB") or DEFAULT_CACHE_GB
+    try:
+        return int(float(gigabytes) * 1e9)
+    except (ValueError, OverflowError):
+        raise ZooError(f"ZOO_CACHE_GB is a number, as in 4 or 0.5, not {gigabytes!r}.") from None
 
 
 def fingerprint(encoder: Encoder, choice: registry.Choice, device: torch.device) -> bytes:

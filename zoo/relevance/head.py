@@ -1,8 +1,10 @@
 """The contract for a head, and what a head is told."""
 
-from dataclasses import dataclass, fields, replace
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
+import torch
 from torch import Tensor, nn
 
 UNKNOWN = -1
@@ -27,11 +29,18 @@ class Batch:
 
     def take(self, indexes: Any) -> Self:
         """The batch of these rows, given as a list or tensor of indexes."""
-        tensors = {field.name: getattr(self, field.name) for field in fields(self)}
-        taken = {
-            name: value[indexes] for name, value in tensors.items() if isinstance(value, Tensor)
-        }
-        return replace(self, texts=[self.texts[index] for index in indexes], **taken)
+        rows = torch.as_tensor(indexes, dtype=torch.long)
+        texts = [self.texts[row] for row in rows.tolist()]
+        return replace(self._with_each(lambda tensor: tensor[rows]), texts=texts)
+
+    def to(self, device: torch.device) -> Self:
+        """Lightning calls this, where it would otherwise search every text for tensors."""
+        return self._with_each(lambda tensor: tensor.to(device))
+
+    def _with_each(self, change: Callable[[Tensor], Tensor]) -> Self:
+        values = vars(self).items()
+        changed: Any = {name: change(value) for name, value in values if isinstance(value, Tensor)}
+        return replace(self, **changed)
 
 
 @dataclass(frozen=True)

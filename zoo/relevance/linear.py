@@ -16,8 +16,13 @@ class Ridge:
         self.mean = self._shares @ features
         self._centred = features - self.mean
         covariance = (self._centred.T * self._shares) @ self._centred
-        variances, self.axes = torch.linalg.eigh(covariance.double())
-        self.variances = variances.clamp(min=0)
+        variances, axes = torch.linalg.eigh(
+            covariance.double().cpu()
+        )  # a GPU's solver is slow to load
+        self.variances, self.axes = (
+            variances.clamp(min=0).to(features.device),
+            axes.to(features.device),
+        )
 
     def covariance_with(self, targets: Tensor) -> Tensor:
         """For a vector of targets, or a matrix with a column for each."""

@@ -74,7 +74,9 @@ class RelevanceModule(LightningModule):
             if not scorer.needs_descent and not data.held_out:
                 self._try_without_some_keywords(features)
             examples = self._prepare(data.train_set, features, data.trained_keywords)
-        data.train_set = self.transfer_batch_to_device(examples, torch.device("cpu"), 0)
+        data.train_set = examples.to(torch.device("cpu"))
+        if not scorer.needs_descent and self.trainer.val_check_interval == 1:
+            self.trainer.limit_train_batches = 1  # the heads are solved; one step logs their loss
         self._ready = True
         scorer.train()  # pretrained backbones arrive in evaluation mode
 
@@ -153,8 +155,7 @@ class RelevanceModule(LightningModule):
             self._ready = True
 
     def _prepare(self, examples: Batch, features: Tensor | None, keywords: list[int]) -> Batch:
-        examples = replace(examples, features=features)
-        examples = self.transfer_batch_to_device(examples, self.scorer.scales.device, 0)
+        examples = replace(examples, features=features).to(self.scorer.scales.device)
         if features is not None and self.self_train:
             examples = replace(examples, target=self._teach(examples, features, keywords))
         examples = self.data.balanced(examples)

@@ -30,10 +30,11 @@ def forecast(module: RelevanceModule, data: PostsData, device: torch.device) -> 
     texts = next(data.corpus.batches(2048))["text"].to_list()
     was_training = encoder.training
     with torch.no_grad():
-        encoder.to(device).eval()(texts[:8])
+        # A GPU loads its kernels as it first meets them.
+        encoder.to(device).eval()(texts[: 8 if device.type == "cpu" else None]).cpu()
         for size in (64, 512, 2048):
             start = time.perf_counter()
-            encoder(sample := texts[:size])
+            encoder(sample := texts[:size]).cpu()
             if (spent := time.perf_counter() - start) > 0.1:
                 break
     encoder.train(was_training)

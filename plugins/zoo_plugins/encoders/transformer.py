@@ -9,12 +9,14 @@ import numpy as np
 import torch
 from annotated_types import Ge
 from torch import Tensor
+from torch.nn.attention import SDPBackend, sdpa_kernel
 from transformers import AutoModel, AutoTokenizer
 from transformers.utils import logging
 
 from zoo.errors import ZooError
 from zoo.relevance import Encoder
 from zoo_plugins.encoders.precision import Precision, freeze_in, resolve_precision
+from zoo_plugins.encoders.tokens import WindowCutter
 
 Pooling = Literal["mean", "cls", "pooler"]
 Window = Annotated[int, Ge(8)]
@@ -22,6 +24,8 @@ Window = Annotated[int, Ge(8)]
 # Tokens in one pass: on a CPU what its cache holds, on a GPU enough to keep it busy.
 _TOKENS_AT_ONCE = {"cpu": 2048, "cuda": 65_536}
 _PASS_COST = {"cpu": 48, "cuda": 8192}  # padding that is cheaper than one more pass
+# Not cuDNN's, which spends longer planning each new shape than running it.
+_ATTENTION = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 
 
 class Transformer(Encoder):
@@ -49,6 +53,7 @@ class Transformer(Encoder):
         self.pooling, self.trainable = pooling, trainable
         positions = getattr(self.model.config, "max_position_embeddings", window + 2)
         self.window = min(window, positions - 2, self.tokenizer.model_max_length)
+        self.cut = WindowCutter(self.tokenizer, self.window)
         self.precision = resolve_precision(precision, trainable)
         if pooling == "pooler" and getattr(self.model, "pooler", None) is None:
             raise ZooError(f"{model} has no pooler. Use pooling=mean or pooling=cls.")
@@ -60,42 +65,32 @@ class Transformer(Encoder):
             freeze_in(self.model, self.precision)
 
     def forward(self, texts: Sequence[str]) -> Tensor:
-        windows = self.tokenizer(
-            list(texts),
-            truncation=True,
-            max_length=self.window,
-            return_overflowing_tokens=True,
-            return_attention_mask=False,
-            return_token_type_ids=False,
-        )
-        tokens, device = windows["input_ids"], self.model.device
-        lengths = np.array([len(window) for window in tokens])
-        order = np.argsort(lengths, kind="stable")
+        windows, device = self.cut(texts), self.model.device
+        order = np.argsort(windows.lengths, kind="stable")
+        lengths, padding = windows.lengths[order].tolist(), self.tokenizer.pad_token_id or 0
         mixed = self.trainable and self.precision == "bfloat16"
-        with torch.autocast(device.type, torch.bfloat16, enabled=mixed):
+        with torch.autocast(device.type, torch.bfloat16, enabled=mixed), sdpa_kernel(_ATTENTION):
             pooled = [
-                self._pool([tokens[at] for at in order[part]])
-                for part in _similar_lengths(lengths[order].tolist(), device.type)
+                self._pool(*windows.padded(order[part], padding))
+                for part in _similar_lengths(lengths, device.type)
             ]
-        owners = torch.tensor(windows["overflow_to_sample_mapping"])[order].to(device)
-        weights = torch.tensor(lengths[order, None], dtype=torch.float32).to(device)
-        sums = weights.new_zeros(len(texts), self.dim).index_add(
-            0, owners, torch.cat(pooled) * weights
-        )
+        weights = torch.tensor(windows.lengths[:, None], dtype=torch.float32).to(device)
+        weighed = torch.cat(pooled)[torch.from_numpy(order.argsort())] * weights
+        # Unlike index_add, this sums in a fixed order on a GPU too.
+        counts = torch.from_numpy(windows.counts).to(device)
+        sums = torch.segment_reduce(weighed, "sum", lengths=counts)
         if not self.trainable:
             return torch.nn.functional.normalize(sums)
-        return sums / weights.new_zeros(len(texts), 1).index_add(0, owners, weights).clamp(min=1)
+        return sums / torch.segment_reduce(weights, "sum", lengths=counts).clamp(min=1)
 
     def settled_options(self) -> dict[str, Any]:
         return {"precision": self.precision}
 
     def identity(self) -> str:
-        rules = json.loads(self.tokenizer.backend_tokenizer.to_str())
         config = self.model.config.to_dict()
-        for transient in ("truncation", "padding", "_name_or_path", "architectures", "dtype"):
-            rules.pop(transient, None)
+        for transient in ("_name_or_path", "architectures", "dtype"):
             config.pop(transient, None)
-        settings = [self.pooling, self.window, self.precision, config, rules]
+        settings = [self.pooling, self.window, self.precision, config, self.cut.rules()]
         return json.dumps(settings, sort_keys=True, default=str)
 
     def save(self, folder: Path) -> dict[str, Any]:
@@ -106,12 +101,8 @@ class Transformer(Encoder):
     def restore(self, folder: Path) -> None:
         """`__init__` has already read the weights from there."""
 
-    def _pool(self, windows: list[list[int]]) -> Tensor:
-        """Takes windows from the shortest to the longest."""
-        width, device = max(len(windows[-1]), 1), self.model.device
-        mask = np.arange(width) < np.array([len(window) for window in windows])[:, None]
-        ids = np.full(mask.shape, self.tokenizer.pad_token_id or 0)
-        ids[mask] = np.concatenate(windows)
+    def _pool(self, ids: np.ndarray, mask: np.ndarray) -> Tensor:
+        device = self.model.device
         real = torch.from_numpy(mask).to(device, non_blocking=True)
         outputs = self.model(
             input_ids=torch.from_numpy(ids).to(device, non_blocking=True),
