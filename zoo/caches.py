@@ -8,10 +8,11 @@ from filelock import FileLock
 from platformdirs import user_cache_path
 
 from zoo.atomic import remove, replacing
+from zoo.paths import local
 
 
 def cache_folder() -> Path:
-    folder = Path(os.environ.get("ZOO_CACHE") or user_cache_path("fairzoo"))
+    folder = local(os.environ.get("ZOO_CACHE") or user_cache_path("fairzoo"))
     folder.mkdir(parents=True, exist_ok=True)
     return folder
 

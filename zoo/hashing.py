@@ -23,8 +23,17 @@ def text_keys(texts: Iterable[str], seed: int = 0) -> Keys:
     return np.fromiter((xxhash.xxh3_64_intdigest(text.encode(), seed) for text in texts), np.uint64)
 
 
-def counter_keys(counters: NDArray[np.integer]) -> Keys:
-    return mix((counters.astype(np.uint64) + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15))
+def counter_keys(counters: NDArray[np.integer], start: int = 0) -> Keys:
+    """A key for each counter, counted from `start`, which may be of any size."""
+    return mix(
+        (counters.astype(np.uint64) + np.uint64((start + 1) % 2**64))
+        * np.uint64(0x9E3779B97F4A7C15)
+    )
+
+
+def lots(keys: Keys, seed: int) -> Keys:
+    """Each key's number in a seeded draw."""
+    return mix(keys ^ counter_keys(np.zeros(1, int), seed))
 
 
 def made_distinct(keys: Keys) -> Keys:
@@ -42,5 +51,5 @@ def made_distinct(keys: Keys) -> Keys:
 
 def luckiest(rows: int, count: int, seed: int = 0) -> NDArray[np.uint32]:
     """A seeded draw of that many row numbers, or all of them."""
-    luck = counter_keys(np.arange(rows) + ~seed)
+    luck = counter_keys(np.arange(rows), ~seed)
     return luck.argpartition(min(count, rows - 1))[:count].astype(np.uint32)

@@ -10,6 +10,7 @@ from typing import Any
 
 from zoo.atomic import SCRATCH, remove, write_atomically
 from zoo.errors import ZooError
+from zoo.paths import PathLike, local
 from zoo.serial import read_json, read_yaml, to_json, to_yaml
 
 CONFIG = "config.yaml"
@@ -61,9 +62,9 @@ class Run:
 
 
 @contextmanager
-def open_run(out: str | os.PathLike[str], overwrite: bool = False) -> Iterator[Run]:
+def open_run(out: PathLike, overwrite: bool = False) -> Iterator[Run]:
     """Claim a folder for one run, and publish the run's files if the block succeeds."""
-    run = Run(Path(out).expanduser())
+    run = Run(local(out))
     if run.folder.exists() and not run.folder.is_dir():
         raise ZooError(f"{out} is a file. Give --out a folder.")
     created = not run.folder.exists()
@@ -89,7 +90,10 @@ def open_run(out: str | os.PathLike[str], overwrite: bool = False) -> Iterator[R
                     remove(run.stage)  # nothing worth resuming
     except Exception as error:
         # Each library wraps a full disk in an error of its own.
-        if os.strerror(errno.ENOSPC) not in f"{error} {error.__context__}":
+        if (
+            isinstance(error, ZooError)
+            or os.strerror(errno.ENOSPC) not in f"{error} {error.__context__}"
+        ):
             raise
         remedy = f"The disk filled up while writing {out}. Free some space, and run it again"
         raise OSError(errno.ENOSPC, remedy) from error
@@ -110,9 +114,9 @@ def is_finished(folder: Path) -> bool:
     return (folder / METRICS).exists() and (folder / CONFIG).exists()
 
 
-def read_run(folder: str | os.PathLike[str]) -> tuple[dict[str, Any], dict[str, Any]]:
+def read_run(folder: PathLike) -> tuple[dict[str, Any], dict[str, Any]]:
     """A finished run's config and metrics."""
-    folder = Path(folder)
+    folder = local(folder)
     if not is_finished(folder):
         raise ZooError(f"{folder} is not a finished run. Give a folder that --out wrote.")
     return read_yaml(folder / CONFIG), read_json(folder / METRICS)

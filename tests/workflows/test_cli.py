@@ -18,6 +18,8 @@ def here(cli, files):
     for file in files.iterdir():
         Path(file.name).symlink_to(file)
     Path("a.blt").write_text(BLT)
+    Path("c.yaml").write_text("{command: trends, events: events.csv, k: many}")
+    Path("s.yaml").write_text("{base: {command: elect, ballots: a.blt}, tables: [{title: t}]}")
     Path("empty.csv").write_text("text\n")
     Path("nothing.txt").write_text("zebra\n")
     Path("plain.csv").write_text("user,time,text\na,2024-01-01,hello\n")
@@ -59,6 +61,10 @@ def here(cli, files):
         ("trends events.csv --model content", "--text"),
         ("trends events.csv --resume o", "state.zip"),
         ("compare users.csv", "not a finished run"),
+        ("repeat c.yaml --out o", "k cannot be 'many'"),
+        ("study s.yaml --out o", "title, rows, columns and metrics"),
+        ("retrieve posts.csv --keywords keywords.txt --devices=-1 --out o", "devices"),
+        ("audit posts.csv --keywords .", ".: Is a directory. Check the path."),
         ("plugins nope", "No plugin is named"),
     ],
 )
@@ -155,6 +161,19 @@ def test_why_takes_the_runs_time_zone_and_a_bare_tag(cli):
     zoo.trends(events, every="day", timezone="America/New_York", rules=["stv"], out="run")
     (reason,) = cli("why", "run", "RAIN", "--cycle", "2024-03-05")["reasons"]
     assert (reason["cycle"], reason["item"]) == ("2024-03-05T05:00:00+00:00", "#rain")
+
+
+def test_a_tilde_is_home_and_a_folder_does_not_hide_a_recipe(cli, here, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    Path("ngram").mkdir()
+    seed = f"--seed={2**32 - 1}"
+    cli("retrieve", "posts.csv", "--keywords=keywords.txt", "--recipe=ngram", seed, "--out=~/a")
+    cli("sample", "~/a", "--seed=-1", "--out=~/sheet.csv")
+    cli("trends", "posts.csv", "--topic=~/a", "--every=1w", f"--seed={2**70}", "--out=~/b")
+    cli("trends", "posts.csv", "--resume=~/b")
+    assert len(cli("compare", "~/a", "~/b")["runs"]) == 2
+    assert {"a", "b", "sheet.csv"} <= {path.name for path in Path("home").iterdir()}
+    assert not Path("~").exists()
 
 
 def test_the_demo(cli):

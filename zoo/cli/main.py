@@ -1,6 +1,7 @@
 """Run a command: its options are the arguments of its Python twin."""
 
 import atexit
+import errno
 import gc
 import os
 import sys
@@ -48,13 +49,21 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except BrokenPipeError:  # as under `| head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except (ZooError, OSError) as error:
-        print(f"zoo: {printable(str(error))}", file=sys.stderr)
+        print(f"zoo: {printable(_explained(error))}", file=sys.stderr)
         return 2
     except KeyboardInterrupt:
         return 130
     else:
         return 1 if getattr(result, "failed", False) else 0
     return 0
+
+
+def _explained(error: Exception) -> str:
+    if not isinstance(error, OSError) or not error.strerror:
+        return str(error)
+    if error.errno == errno.ENOSPC or error.filename is None:
+        return f"{error.strerror}."
+    return f"{error.filename}: {error.strerror}. Check the path."
 
 
 def _call(command: str, options: dict[str, Any]) -> Any:

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
-import numpy as np
 import polars as pl
 
 from zoo.hashing import counter_keys, text_keys
@@ -71,7 +70,7 @@ class Corpus:
         kept = pl.DataFrame()
         with progress("Matching keywords", len(self)) as advance:
             for batch in self.batches():
-                luck = counter_keys(batch["row"].to_numpy() + np.int64(self.seed << 32))
+                luck = counter_keys(batch["row"].to_numpy(), self.seed << 32)
                 batch = batch.drop("id").with_columns(luck=luck).filter(pl.col("text") != "")
                 kept = (
                     pl.concat([kept, batch]).filter(wanted) if len(kept) else batch.filter(wanted)

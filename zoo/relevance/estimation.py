@@ -23,12 +23,12 @@ def strata(order: np.ndarray, selected: int) -> np.ndarray:
 
 def draw_sample(stratum: np.ndarray, size: int, seed: int) -> np.ndarray:
     """Indexes of posts, shuffled. What a small stratum cannot supply comes from the others."""
-    luck = counter_keys(np.arange(len(stratum)) + (seed << 32))
+    luck = counter_keys(np.arange(len(stratum)), seed << 32)
     turn = np.empty(len(stratum))
     for number, share in enumerate(_SAMPLE_SHARES):
         members = np.flatnonzero(stratum == number)
         turn[members[luck[members].argsort()]] = np.arange(len(members)) / share
-    return np.random.default_rng(seed).permutation(turn.argsort(kind="stable")[:size])
+    return np.random.default_rng(seed % 2**64).permutation(turn.argsort(kind="stable")[:size])
 
 
 def estimate(

@@ -9,6 +9,7 @@ from pathlib import Path
 import polars as pl
 
 from zoo.errors import ZooError
+from zoo.paths import local
 from zoo.tables import decoded_text, scan_table
 from zoo.tables.files import expand, format_of
 from zoo.tables.grids import sheet_cells
@@ -58,9 +59,9 @@ class Keywords:
         """From a list, lines of text, a table's `keyword` column, or a shipped list's name."""
         if not isinstance(source, str | os.PathLike):
             return cls(source, substring)
-        path = Path(source).expanduser()
+        path = local(source)
         shipped = Path(str(files("zoo.configs") / "keywords" / f"{path.stem}.txt"))
-        if not path.exists() and str(source) == path.stem and shipped.exists():
+        if not path.is_file() and str(source) == path.stem and shipped.exists():
             path = shipped
         return cls(_words_in(path, encoding), substring, os.fspath(source))
 

@@ -1,6 +1,5 @@
 """A saved model: plugin names and plain options in JSON, and weights in safetensors."""
 
-import os
 from pathlib import Path
 
 from safetensors import SafetensorError
@@ -8,6 +7,7 @@ from safetensors.torch import load_file, save_file
 
 from zoo.atomic import replacing
 from zoo.errors import ZooError
+from zoo.paths import PathLike, local
 from zoo.relevance.scorer import Scorer
 from zoo.runs import is_finished
 from zoo.serial import read_json, to_json
@@ -44,15 +44,15 @@ def save_heads(scorer: Scorer, folder: Path) -> None:
         save_file(rest, scratch)
 
 
-def heads_file(run: str | os.PathLike[str]) -> Path:
-    return (Path(run) / FOLDER if is_finished(Path(run)) else Path(run)) / _WEIGHTS
+def heads_file(run: PathLike) -> Path:
+    return (local(run) / FOLDER if is_finished(local(run)) else local(run)) / _WEIGHTS
 
 
 def read_findings(folder: Path) -> dict[str, float]:
     return read_json(folder / _BLUEPRINT)["findings"]
 
 
-def load_scorer(run: str | os.PathLike[str]) -> Scorer:
+def load_scorer(run: PathLike) -> Scorer:
     """From a run folder, or from its `model` folder alone."""
     folder = heads_file(run).parent
     if not (folder / _BLUEPRINT).exists():

@@ -151,8 +151,6 @@ def pivot_section(
     runs: Sequence[Finished], title: str, rows: list[str], columns: list[str], metrics: list[str]
 ) -> Section:
     """The mean of each metric, by the axes named."""
-    if unknown := {*rows, *columns} - runs[0].settings.keys():
-        raise ZooError(f"The table {title!r} names {sorted(unknown)}, which the grid lacks.")
     cells = [
         (
             [run.settings[axis] for axis in rows],

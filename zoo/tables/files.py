@@ -1,5 +1,6 @@
 """Finding users' files and opening them as text, through compression and within limits."""
 
+import errno
 import glob
 import gzip
 import io
@@ -17,6 +18,7 @@ from typing import IO, Any
 import zstandard
 
 from zoo.errors import ZooError
+from zoo.paths import local
 
 MAX_EXPANSION = 500  # text compresses about 5 to 1, and a repetitive log 50 to 1
 ALWAYS_ALLOWED_BYTES = 2**28
@@ -34,7 +36,7 @@ def format_of(path: Path) -> str:
 
 def expand(pattern: Path) -> list[Path]:
     """The files that a file name, a folder or a glob stands for."""
-    pattern = pattern.expanduser()
+    pattern = local(pattern)
     if pattern.is_dir():
         known = {".csv", ".tsv", ".xlsx", *JSON, *PARQUET}
         found = [
@@ -131,10 +133,18 @@ class Scratch:
             return self.write(_chunks(path, stream))
 
     def write(self, pieces: Iterable[str]) -> Path:
-        with tempfile.NamedTemporaryFile(
-            "w", encoding="utf-8", newline="", dir=self._folder, delete=False
-        ) as copy:
-            copy.writelines(pieces)
+        try:
+            with tempfile.NamedTemporaryFile(
+                "w", encoding="utf-8", newline="", dir=self._folder, delete=False
+            ) as copy:
+                copy.writelines(pieces)
+        except OSError as error:
+            if error.errno != errno.ENOSPC:
+                raise
+            raise ZooError(
+                f"{tempfile.gettempdir()} has no room for a plain copy of the table. Free some "
+                "space, or name another folder in TMPDIR."
+            ) from None
         return Path(copy.name)
 
     @cached_property

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from zoo.hashing import counter_keys, mix
+from zoo.hashing import lots
 from zoo.trending.settings import TrendSettings
 from zoo.trending.topic import IS_VOTE
 
@@ -54,7 +54,7 @@ def nominate(
         .then(pl.lit("Not nominated: it is used too much outside the topic."))
     )
     used = used.join(items, on="item", how="left").with_columns(barred=barred)
-    lot = mix(used["item"].to_numpy() ^ counter_keys(pl.Series([settings.seed]).to_numpy()))
+    lot = lots(used["item"].to_numpy(), settings.seed)
     used = used.with_columns(lot=lot).sort("weight", "lot", descending=True)
     crowded_out = pl.col("barred").is_null().cum_sum() > settings.candidates
     reason = f"Not nominated: {settings.candidates:,} items came higher by {settings.nominate}."

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from zoo import registry
-from zoo.hashing import Keys, counter_keys, mix, text_keys
+from zoo.hashing import Keys, lots, mix, text_keys
 from zoo.trending import evaluation
 from zoo.trending.calendar import Calendar, parse_length
 from zoo.trending.contest import Contest, hold_contest
@@ -144,7 +144,7 @@ class ReturningOfficer:
         voters = everyone.unique().sort().to_numpy()
         size = self.settings.sample
         if size and size < len(voters):
-            luck = mix(voters ^ counter_keys(np.array([self.settings.seed])))
+            luck = lots(voters, self.settings.seed)
             return voters[luck < np.partition(luck, size)[size]]
         return voters
 

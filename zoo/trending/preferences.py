@@ -107,6 +107,6 @@ class Vectors(NamedTuple):
         rows = np.zeros((len(keys), self.rows.shape[1]), np.float32)
         rows[found >= 0] = self.rows[found[found >= 0]]
         if noise:
-            columns = counter_keys(np.arange(rows.shape[1]) + (seed << 20))
+            columns = counter_keys(np.arange(rows.shape[1]), seed << 20)
             rows[found < 0] = noise * (mix(keys[found < 0, None] ^ columns) / 2**63 - 1)
         return rows

@@ -5,13 +5,14 @@ from typing import Any, Unpack
 
 import polars as pl
 
+from zoo.paths import PathLike
 from zoo.relevance.audit import Audit, audit_keywords
 from zoo.relevance.keywords import Keywords, KeywordSource
 from zoo.reports.audit import audit_report
 from zoo.reports.plots import render
 from zoo.simulation import Platform
 from zoo.tables import Layout, Source, scan_posts
-from zoo.workflows.inputs import PathLike, is_simulated, located, run_config
+from zoo.workflows.inputs import is_simulated, located, run_config
 from zoo.workflows.recording import Result, Wandb, recording
 
 

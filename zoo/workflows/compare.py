@@ -9,11 +9,12 @@ from typing import Any
 import polars as pl
 
 from zoo.errors import ZooError
+from zoo.paths import PathLike, local
 from zoo.reports.comparison import Finished, comparison_report, comparison_table, readable
 from zoo.reports.sheets import to_csv, to_markdown
 from zoo.runs import ELECTION, Run, is_finished, read_run
 from zoo.serial import read_json
-from zoo.workflows.inputs import PathLike, located, run_config
+from zoo.workflows.inputs import located, run_config
 from zoo.workflows.recording import Result, Wandb, recording
 
 CELLS = "cells"
@@ -40,7 +41,7 @@ def compare(
     wandb: Wandb = None,
 ) -> Comparison:
     """Each of `runs` is a run folder, a study, or a folder of runs. `metrics` may use `*`."""
-    folders = [folder for run in runs for folder in _runs_in(Path(run))]
+    folders = [folder for run in runs for folder in _runs_in(local(run))]
     if not folders:
         raise ZooError("Give at least one run folder to compare.")
     distinct = len({folder.name for folder in folders}) == len(folders)

@@ -1,13 +1,13 @@
 """zoo demo: the whole job, on the simulated platform."""
 
 from dataclasses import replace
-from pathlib import Path
 
+from zoo.paths import PathLike, local
 from zoo.reports.report import Report
 from zoo.runs import is_finished, read_run
 from zoo.simulation import Platform
 from zoo.simulation.wording import DISLIKED, FOCUS
-from zoo.workflows.inputs import SIMULATED, PathLike, run_config
+from zoo.workflows.inputs import SIMULATED, run_config
 from zoo.workflows.recording import Result, Wandb, recording
 from zoo.workflows.retrieve import retrieve
 from zoo.workflows.trends import trends
@@ -15,7 +15,7 @@ from zoo.workflows.trends import trends
 
 def demo(out: PathLike = "runs/demo", *, overwrite: bool = False, wandb: Wandb = None) -> Result:
     """Audit a one-sided keyword list, retrieve the topic, and elect its top ten under each rule."""
-    earlier_demo = is_finished(Path(out)) and read_run(out)[0].get("command") == "demo"
+    earlier_demo = is_finished(local(out)) and read_run(out)[0].get("command") == "demo"
     with recording(out, overwrite or earlier_demo, wandb) as recorder:
         recorder.begin(run_config("demo", {}, SIMULATED))
         assert recorder.run

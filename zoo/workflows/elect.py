@@ -13,11 +13,12 @@ from zoo.elections.formats import BallotFile, read_ballots
 from zoo.elections.metrics import flat_metrics, measure
 from zoo.errors import ZooError
 from zoo.parallel import process_rank
+from zoo.paths import PathLike
 from zoo.reports.election import count_sheet, election_report, rounds_of
 from zoo.reports.sheets import to_csv
 from zoo.runs import ELECTION
 from zoo.tables import Layout, Source
-from zoo.workflows.inputs import PathLike, located, run_config
+from zoo.workflows.inputs import located, run_config
 from zoo.workflows.recording import Result, Wandb, recording
 
 DEFAULT_SEATS = 10

@@ -17,6 +17,7 @@ from lightning.pytorch.cli import LightningArgumentParser, LightningCLI
 from lightning.pytorch.loggers import WandbLogger
 
 from zoo.errors import ZooError, choices_hint
+from zoo.paths import PathLike, local
 from zoo.progress import note
 from zoo.relevance.data import PostsData
 from zoo.relevance.module import RelevanceModule
@@ -25,7 +26,7 @@ from zoo.simulation import Platform, simulate_ratings
 from zoo.trending.factor_data import RatingsData
 from zoo.trending.factor_module import FactorModule
 from zoo.trending.joint import JointModule
-from zoo.workflows.inputs import SIMULATED, PathLike, is_simulated, located, shipped
+from zoo.workflows.inputs import SIMULATED, is_simulated, located, shipped
 from zoo.workflows.recording import Recorder, Wandb, wandb_options
 from zoo.workflows.trainer import EpochBar, WholeCheckpoints
 
@@ -78,7 +79,13 @@ class Experiment(LightningCLI):
                 load_from_checkpoint_support=False,  # a checkpoint could name classes to import
                 parser_kwargs={"prog": f"zoo {stage}", "exit_on_error": False},
             )
-        except (argparse.ArgumentError, MisconfigurationException, ValueError) as error:
+        except (
+            argparse.ArgumentError,
+            MisconfigurationException,
+            ValueError,
+            TypeError,
+            OverflowError,
+        ) as error:
             raise ZooError(f"{error}\nSee zoo {stage} --help for the options.") from None
         vars(self.datamodule).update(frames)
         self.sources = {name: getattr(self.datamodule, name, None) for name in _TABLES}
@@ -162,7 +169,7 @@ class Experiment(LightningCLI):
         trainer.fit(
             self.model,
             datamodule=self.datamodule,
-            ckpt_path=Path(ckpt_path) if ckpt_path else None,
+            ckpt_path=local(ckpt_path) if ckpt_path else None,
             weights_only=True,
         )
         # A Trainer is full of cycles, so this memory would otherwise outlive the call.

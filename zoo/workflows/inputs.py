@@ -11,13 +11,12 @@ import xxhash
 
 from zoo import registry
 from zoo.errors import ZooError, choices_hint
+from zoo.paths import PathLike, local
 from zoo.serial import plain
 from zoo.tables import Source, describe
 from zoo.tables.files import expand
 from zoo.tables.layout import is_path
 from zoo.tables.table import from_memory
-
-PathLike = str | os.PathLike[str]
 
 SIMULATED = "simulated"  # in place of a path, it stands for the simulated platform
 
@@ -32,14 +31,14 @@ def located(source: Source) -> Any:
         return source
     if not is_path(source):
         return describe(source)
-    path = Path(source).expanduser()
+    path = local(source)
     return str(path.absolute()) if path.exists() or "*" in str(path) else os.fspath(source)
 
 
 def shipped(config: PathLike, folder: str = "") -> Path:
     """The file itself or, if there is none, the shipped config of that name."""
-    if Path(config).exists():
-        return Path(config)
+    if local(config).is_file():
+        return local(config)
     root = Path(str(files("zoo.configs"))) / folder
     known = {path.stem: path for path in root.glob("*.yaml")}
     if Path(config).stem in known and Path(config).parent.name in ("", "configs", folder):

@@ -1,7 +1,6 @@
 """zoo sample and zoo estimate: judging a retrieval by people's labels on a few hundred posts."""
 
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,6 +9,7 @@ import polars as pl
 from zoo.atomic import write_atomically
 from zoo.errors import ZooError
 from zoo.hashing import counter_keys, mix, text_keys
+from zoo.paths import PathLike, local
 from zoo.progress import note
 from zoo.relevance import estimation
 from zoo.relevance.measures import best_first
@@ -19,7 +19,7 @@ from zoo.runs import SCORES, read_run
 from zoo.simulation import Platform
 from zoo.tables import Source, describe, scan_posts, scan_table
 from zoo.tables.values import indexed, parse_labels
-from zoo.workflows.inputs import PathLike, fingerprint, is_simulated, located, run_config
+from zoo.workflows.inputs import fingerprint, is_simulated, located, run_config
 from zoo.workflows.recording import Result, Wandb, recording
 
 _MEANINGS = {
@@ -44,7 +44,7 @@ class _Scored:
 
     def __init__(self, run: PathLike, posts: Source) -> None:
         config = read_run(run)[0]
-        if not (Path(run) / SCORES).exists():
+        if not (local(run) / SCORES).exists():
             raise ZooError(f"{run} has no {SCORES}. Give the --out folder of zoo retrieve.")
         data = config.get("settings", config)["data"]
         posts = data["posts"] if posts is None else posts
@@ -54,7 +54,7 @@ class _Scored:
         self.table = scan_posts(
             Platform().posts if is_simulated(posts) else posts, users, data["columns"]
         )
-        scores = pl.read_parquet(Path(run) / SCORES, glob=False)
+        scores = pl.read_parquet(local(run) / SCORES, glob=False)
         rows = self.table.using(self.table.frame.select("row", "id", "group")).read()
         self.rows = (
             rows.filter(pl.col("id").is_in(scores["id"].implode())) if data["sample"] else rows
@@ -67,7 +67,7 @@ class _Scored:
         if not selected:
             raise ZooError(f"{run} selected no post, so there is nothing to judge. Use --top.")
         self.stratum = estimation.strata(best_first(scores["score"].to_numpy(), row), selected)
-        salt = text_keys([fingerprint(Path(run) / SCORES)])
+        salt = text_keys([fingerprint(local(run) / SCORES)])
         self.codes = mix(counter_keys(row) ^ salt) >> np.uint64(4)
 
 
@@ -79,9 +79,9 @@ def sample(
         raise ZooError(
             f"-n {n} is too few to estimate from. Label at least 20 posts; 400 is usual."
         )
-    if Path(out).exists() or Path(out).suffix.lower() != ".csv":
+    if local(out).exists() or local(out).suffix.lower() != ".csv":
         raise ZooError(
-            f"{out} {'exists already' if Path(out).exists() else 'is no .csv name'}. "
+            f"{out} {'exists already' if local(out).exists() else 'is no .csv name'}. "
             "Choose another --out."
         )
     scored = _Scored(run, posts)
@@ -92,13 +92,13 @@ def sample(
     )
     sheet = sheet.join(scored.table.at_rows(sheet["row"]).read(), on="row", maintain_order="left")
     sheet = sheet.select("code", label=pl.lit(None, pl.String), text="text")
-    Path(out).parent.mkdir(parents=True, exist_ok=True)
-    write_atomically(Path(out), FOR_EXCEL + to_csv(sheet))
+    local(out).parent.mkdir(parents=True, exist_ok=True)
+    write_atomically(local(out), FOR_EXCEL + to_csv(sheet))
     finding = (
         f"{len(sheet):,} posts to label. Have each labeller fill a copy's label column with yes or "
         f"no, then run: zoo estimate {run} {out}"
     )
-    return SampleResult(sheet=sheet, report=Report("Sample", finding), folder=Path(out))
+    return SampleResult(sheet=sheet, report=Report("Sample", finding), folder=local(out))
 
 
 def estimate(

@@ -13,8 +13,8 @@ import polars as pl
 
 from zoo import registry
 from zoo.errors import ZooError, choices_hint
+from zoo.paths import PathLike
 from zoo.reports.report import Report, Section
-from zoo.workflows.inputs import PathLike
 from zoo.workflows.recording import Result
 
 

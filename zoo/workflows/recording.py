@@ -9,11 +9,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NotRequired, TypedDict
 
+from zoo.paths import PathLike
 from zoo.reports.report import Report
 from zoo.reports.tracking import Tracker
 from zoo.runs import METRICS, REPORT, Run, open_run
 from zoo.serial import read_json
-from zoo.workflows.inputs import PathLike
 
 _TRACKING = "wandb.json"
 

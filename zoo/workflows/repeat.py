@@ -1,13 +1,15 @@
 """zoo repeat: a run described by a config file."""
 
 import inspect
-from pathlib import Path
+from types import NoneType
+from typing import get_args, get_type_hints
 
 import zoo
 from zoo.errors import ZooError, choices_hint
+from zoo.paths import PathLike, local
 from zoo.runs import CONFIG
 from zoo.serial import read_yaml
-from zoo.workflows.inputs import PathLike
+from zoo.trending.settings import TrendSettings
 from zoo.workflows.recording import Result, Wandb
 from zoo.workflows.study import run_study
 
@@ -24,7 +26,7 @@ def repeat(
     config: PathLike, *, out: PathLike, overwrite: bool = False, wandb: Wandb = None
 ) -> Result:
     """Run what a config describes: its `command`, with the rest as that command's arguments."""
-    options = read_yaml(Path(config) / CONFIG if Path(config).is_dir() else config)
+    options = read_yaml(local(config) / CONFIG if local(config).is_dir() else local(config))
     command, tracked = str(options.pop("command", None)), options.pop("wandb", None)
     options.pop("provenance", None)
     if command == "study":
@@ -41,4 +43,9 @@ def repeat(
         inspect.signature(workflow).bind(*arguments, **options)
     except TypeError as error:
         raise ZooError(f"{config} does not fit zoo {command}: {error}.") from None
+    hints = get_type_hints(TrendSettings) | get_type_hints(workflow)
+    for name, value in options.items():
+        kinds: set[Any] = set(get_args(hints.get(name)) or [hints.get(name)])
+        if kinds <= {int, float, bool, NoneType} and not isinstance(value, (int, NoneType, *kinds)):
+            raise ZooError(f"{config}: {name} cannot be {value!r}. See zoo {command} --help.")
     return workflow(*arguments, **options)

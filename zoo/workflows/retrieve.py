@@ -11,6 +11,7 @@ import polars as pl
 from zoo import registry
 from zoo.atomic import replacing
 from zoo.errors import ZooError
+from zoo.paths import PathLike, local
 from zoo.progress import note
 from zoo.relevance import saved
 from zoo.relevance.corpus import Corpus
@@ -25,7 +26,7 @@ from zoo.runs import SCORES, Run
 from zoo.tables import Layout, Source
 from zoo.tables.values import ROUNDED_ID, ROUNDED_REMEDY
 from zoo.workflows.experiment import Experiment, Recipe
-from zoo.workflows.inputs import PathLike, fingerprint, located, run_config
+from zoo.workflows.inputs import fingerprint, located, run_config
 from zoo.workflows.recording import Result, Wandb, dated_folder, recording
 from zoo.workflows.trainer import quietly
 from zoo.workflows.training import CHECKPOINTS, trained_experiment
@@ -137,7 +138,7 @@ def _score(
     module, data, trainer = experiment.model, experiment.datamodule, experiment.trainer
     if (top := options["top"]) is not None and top < 1:
         raise ZooError(f"--top is a number of posts, at least 1, not {top}.")
-    stage, trains = Run(Path(out)).stage, not options["run"] and not checkpoint
+    stage, trains = Run(local(out)).stage, not options["run"] and not checkpoint
     model = stage / saved.FOLDER
     mine = out if trainer.is_global_zero else None
     with recording(mine, overwrite, experiment.wandb_options(wandb)) as recorder:
@@ -146,7 +147,7 @@ def _score(
             config["provenance"]["model"] = fingerprint(
                 checkpoint or saved.heads_file(options["run"])
             )
-        resume = Run(Path(out)).continues(config)
+        resume = Run(local(out)).continues(config)
         recorder.begin(config)
         experiment.attach(recorder)
         if trains:

@@ -16,6 +16,7 @@ import xxhash
 import yaml
 
 from zoo.errors import ZooError, choices_hint
+from zoo.paths import PathLike, local
 from zoo.progress import note
 from zoo.reports.comparison import (
     comparison_report,
@@ -27,9 +28,10 @@ from zoo.reports.report import Section
 from zoo.runs import CONFIG, is_finished
 from zoo.serial import read_yaml, to_yaml
 from zoo.workflows.compare import CELLS, Comparison, finished_run, write_comparison
-from zoo.workflows.inputs import PathLike, fingerprint, run_config, shipped
+from zoo.workflows.inputs import fingerprint, run_config, shipped
 from zoo.workflows.recording import Wandb, recording, wandb_options
 
+_SECTIONS: dict[str, Any] = {"base": dict, "grid": dict, "tables": list, "metrics": list | None}
 _INPUTS = ("posts", "events", "ballots", "users", "keywords")
 
 
@@ -63,13 +65,8 @@ def study(
 
 
 def run_study(plan: dict[str, Any], out: PathLike, wandb: Wandb) -> Comparison:
-    if not plan.keys() <= {"base", "grid", "tables", "metrics"} or "command" not in plan.get(
-        "base", {}
-    ):
-        raise ZooError(
-            "A study has base (with a command), grid, and optionally tables and metrics."
-        )
-    folder, cells = Path(out), list(_cells(plan))
+    _check(plan)
+    folder, cells = local(out), list(_cells(plan))
     tracked = wandb_options(wandb)
     tracking: Any = tracked and {"group": folder.name} | tracked
     finished, failed = [], {}
@@ -108,6 +105,22 @@ def run_study(plan: dict[str, Any], out: PathLike, wandb: Wandb) -> Comparison:
             result := Comparison(table=table, failed=tuple(failed), report=report, folder=folder)
         )
     return result
+
+
+def _check(plan: Mapping[str, Any]) -> None:
+    """Before any cell runs, so that a slip in a table does not show only after hours."""
+    fitting = all(isinstance(value, _SECTIONS.get(key, ())) for key, value in plan.items())
+    if not fitting or "command" not in plan.get("base", {}):
+        raise ZooError(
+            "A study has base (with a command), grid, and optionally tables and metrics."
+        )
+    for table in plan.get("tables", []):
+        if not isinstance(table, dict) or table.keys() != {"title", "rows", "columns", "metrics"}:
+            raise ZooError(f"A study's table has title, rows, columns and metrics, not {table}.")
+        if unknown := {*table["rows"], *table["columns"]} - plan.get("grid", {}).keys():
+            raise ZooError(
+                f"The table {table['title']!r} names {sorted(unknown)}, which the grid lacks."
+            )
 
 
 def _cells(plan: Mapping[str, Any]) -> Iterator[tuple[dict[str, str], dict[str, Any]]]:
@@ -154,7 +167,7 @@ def _folder_name(title: str, settings: Mapping[str, Any]) -> str:
         value for key, value in flattened(settings) if key.split(".")[-1] in (*_INPUTS, "recipe")
     ]
     inputs = [
-        fingerprint(value) for value in values if isinstance(value, str) and Path(value).exists()
+        fingerprint(value) for value in values if isinstance(value, str) and local(value).exists()
     ]
     digest = xxhash.xxh32_hexdigest(repr((sorted(flattened(settings)), inputs)).encode())
     return f"{re.sub(r'[^A-Za-z0-9]+', '-', title)[:60]}-{digest}".strip("-")

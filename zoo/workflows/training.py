@@ -11,6 +11,7 @@ import numpy as np
 import torch
 
 from zoo.errors import ZooError
+from zoo.paths import PathLike, local
 from zoo.relevance.module import RelevanceModule
 from zoo.relevance.saved import FOLDER, load_scorer, save_scorer
 from zoo.reports.election import representation_section
@@ -19,7 +20,7 @@ from zoo.reports.report import Section, side_by_side
 from zoo.reports.trends import trends_report
 from zoo.runs import Run, read_run
 from zoo.workflows.experiment import Experiment, Recipe
-from zoo.workflows.inputs import PathLike, located, run_config
+from zoo.workflows.inputs import located, run_config
 from zoo.workflows.recording import Result, Wandb, dated_folder, recording
 from zoo.workflows.trainer import quietly
 
@@ -41,7 +42,7 @@ def fit(
 
     An interrupted fit resumes when it is run again. With `test`, the metrics are the test split's.
     """
-    out = Path(out or dated_folder("fit"))
+    out = local(out or dated_folder("fit"))
     with quietly():
         experiment = Experiment([*recipes, settings], arguments)
         module, trainer = experiment.model, experiment.trainer
@@ -106,7 +107,7 @@ def trained_experiment(
     if run is not None and isinstance(experiment.model, RelevanceModule):
         experiment.model.load(load_scorer(run))
     elif run is not None:
-        ckpt_path = Path(run) / CHECKPOINTS / "last.ckpt"
+        ckpt_path = local(run) / CHECKPOINTS / "last.ckpt"
         ckpt_path = best if (best := ckpt_path.with_stem("best")).exists() else ckpt_path
     return experiment, checked_checkpoint(ckpt_path)
 
@@ -114,7 +115,7 @@ def trained_experiment(
 def checked_checkpoint(path: PathLike | None) -> str | None:
     if path is not None:
         try:
-            torch.load(path, "cpu", weights_only=True, mmap=True)["state_dict"]
+            torch.load(local(path), "cpu", weights_only=True, mmap=True)["state_dict"]
         except (pickle.UnpicklingError, RuntimeError, KeyError, TypeError):
             raise ZooError(
                 f"{path} is not a checkpoint of plain weights, so it is not loaded. Use a run's "

@@ -2,7 +2,6 @@
 
 from dataclasses import asdict, dataclass, field, fields, replace
 from datetime import datetime
-from pathlib import Path
 from typing import Any, cast
 
 import numpy as np
@@ -10,6 +9,7 @@ import polars as pl
 
 from zoo import registry
 from zoo.errors import ZooError, choices_hint
+from zoo.paths import PathLike, local
 from zoo.progress import note
 from zoo.reports.sheets import to_csv, with_iso_cycle
 from zoo.reports.trends import trends_report
@@ -25,7 +25,7 @@ from zoo.trending.officer import ReturningOfficer
 from zoo.trending.settings import TrendSettings
 from zoo.trending.stream import TrendStream
 from zoo.trending.topic import with_topic
-from zoo.workflows.inputs import PathLike, fingerprint, is_simulated, located, run_config
+from zoo.workflows.inputs import fingerprint, is_simulated, located, run_config
 from zoo.workflows.recording import Recorder, Result, Wandb, recording
 
 _SETTINGS = [setting.name for setting in fields(TrendSettings)]
@@ -82,7 +82,7 @@ def trends(
 
     with recording(resume or out, overwrite or bool(resume), wandb) as recorder:
         if resume:
-            stream, config = saved.load_stream(Path(resume)), read_yaml(Path(resume) / CONFIG)
+            stream, config = saved.load_stream(local(resume)), read_yaml(local(resume) / CONFIG)
             for name, value in (chosen | {"out": out, "topic": located(topic)}).items():
                 if value is not None and plain(value) != config.get(name):
                     raise ZooError(f"--resume keeps the settings of {resume}. Leave out --{name}.")

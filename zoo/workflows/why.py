@@ -1,17 +1,16 @@
 """zoo why: an item's fate in a trends run."""
 
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import polars as pl
 
+from zoo.paths import PathLike, local
 from zoo.reports.report import Report, Section
 from zoo.reports.sheets import with_iso_cycle
 from zoo.tables.times import parse_time
 from zoo.trending import saved
 from zoo.trending.ledger import EXPLAINED_CYCLES
-from zoo.workflows.inputs import PathLike
 from zoo.workflows.recording import Result
 
 
@@ -25,7 +24,7 @@ class WhyResult(Result):
 
 def why(run: PathLike, item: str, cycle: str | None = None) -> WhyResult:
     """Why an item won or lost in a trends run, by default in the last cycle that used it."""
-    settings, ledger = saved.load_ledger(Path(run))
+    settings, ledger = saved.load_ledger(local(run))
     columns = ["cycle", "rule", "item", "users", "reason"]
     rows = pl.concat([ledger.winners.select(columns), ledger.losers])
     name = _as_recorded(item, rows["item"].unique().sort())

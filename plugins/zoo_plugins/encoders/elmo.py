@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 from zoo.caches import cached_folder
 from zoo.errors import ZooError
+from zoo.paths import local
 from zoo.progress import note
 from zoo_plugins.encoders.bilm import BiLm
 from zoo_plugins.encoders.recurrent import RecurrentEncoder
@@ -43,10 +44,10 @@ class Elmo(RecurrentEncoder):
         hidden: Annotated[int, Interval(ge=1, le=4096)] = 300,
         dropout: Annotated[float, Interval(ge=0, lt=1)] = 0.5,
     ) -> None:
-        path = Path(weights).expanduser()
+        path = local(weights)
         if weights in _OFFICIAL:
             path = cached_folder(f"elmo-{weights}", lambda out: _download(weights, out)) / _WEIGHTS
-        files = {_OPTIONS: Path(options) if options else path.with_name(_OPTIONS), _WEIGHTS: path}
+        files = {_OPTIONS: local(options) if options else path.with_name(_OPTIONS), _WEIGHTS: path}
         bilm = BiLm(*files.values())
         super().__init__(2 * bilm.dim, hidden, dropout)
         self.files, self.bilm = files, bilm

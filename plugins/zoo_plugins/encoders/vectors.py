@@ -14,6 +14,7 @@ from huggingface_hub import hf_hub_download
 
 from zoo.caches import cached_folder
 from zoo.errors import ZooError
+from zoo.paths import local
 from zoo.progress import note
 from zoo.tables.files import check_expansion
 
@@ -63,7 +64,7 @@ def parse_vectors(lines: Iterable[bytes], name: str) -> Iterator[tuple[bytes, np
 
 
 def _converted(source: str, member: str | None) -> Path:
-    path = Path(source).expanduser()
+    path = local(source)
     if (path / VECTORS).exists():
         return path
     if source in _ARCHIVES:

@@ -8,6 +8,7 @@ from zoo.elections.formats.npz import read_npz
 from zoo.elections.formats.preflib import parse_preflib
 from zoo.elections.formats.table import read_ballot_table
 from zoo.errors import ZooError
+from zoo.paths import local
 from zoo.tables import Layout, Source
 from zoo.tables.files import check_archive, decoded_text, expand, first_line, format_of
 from zoo.tables.layout import is_path
@@ -20,12 +21,12 @@ def read_ballots(
 ) -> BallotFile:
     """BLT, PrefLib, .npz factors, or a table, going by the file's suffix."""
     layout = layout or {}
-    path = expand(Path(source))[0] if is_path(source) and not Path(source).is_dir() else Path()
+    path = expand(local(source))[0] if is_path(source) and not local(source).is_dir() else Path()
     suffix, encoding = format_of(path), layout.get("encoding")
     headed = suffix in (".csv", ".txt") and HEADER.match(first_line(path, encoding))
     if not headed and suffix not in (".blt", ".npz", *_PREFLIB):
         return read_ballot_table(source, seed, layout)
-    if len(expand(Path(source))) > 1:
+    if len(expand(local(source))) > 1:
         raise ZooError(f"{source} matches several files. Count one election at a time.")
     if suffix == ".npz":
         check_archive(path)
