@@ -1,6 +1,7 @@
 """Every command and its Python twin, on simulated input of three sizes, and on 7 million posts."""
 
 import os
+import re
 import shutil
 import sys
 import tempfile
@@ -13,15 +14,19 @@ from benchmarks.common import in_child, real_data, run_parts, show
 from zoo.simulation import Platform, simulate_ratings
 
 SIZES = {"tiny": 40, "usual": 2000, "ten times": 20_000}  # users; each writes about five posts
+SEED = 1  # profile on other seeds than the one that is reported
 
 # The command, and the same in Python. Each may use what those before it wrote.
 COMMANDS = {
     "plugins": "plugins()",
+    "demo --out demo": "demo('demo')",
     "audit posts.csv --keywords k.txt": "audit('posts.csv', 'k.txt')",
     "retrieve posts.csv --keywords k.txt --out found": "retrieve('posts.csv', 'k.txt', "
     "out='found')",
     "retrieve posts.csv --keywords k2.txt --out again": "retrieve('posts.csv', 'k2.txt', "
     "out='again')",
+    "retrieve posts.csv --run found --out reused": "retrieve('posts.csv', run='found', "
+    "out='reused')",
     "audit posts.csv --keywords k.txt --suggest": "audit('posts.csv', 'k.txt', suggest=True)",
     "sample found --out sheet.csv": "sample('found', out='sheet.csv')",
     "estimate found filled.csv": "estimate('found', 'filled.csv')",
@@ -33,9 +38,13 @@ COMMANDS = {
     "fit --config svd --data.events ratings.csv --out svd": "fit('svd', data={'events': "
     "'ratings.csv'}, out='svd')",
     "elect ballots.blt": "elect('ballots.blt')",
+    "elect ballots.csv": "elect('ballots.csv')",
     "elect factors.npz": "elect('factors.npz')",
     "trends posts.csv --users users.csv --out trends": "trends('posts.csv', users='users.csv', "
     "out='trends')",
+    "trends posts.csv --topic found --out topical": "trends('posts.csv', topic='found', "
+    "out='topical')",
+    "repeat trends --out repeated": "repeat('trends', out='repeated')",
     "why trends #homesnow": "why('trends', '#homesnow')",
     "compare found again": "compare('found', 'again')",
     "study equality_of_voice --set events=posts.csv --out study": "study('equality_of_voice', "
@@ -51,18 +60,23 @@ print(time.perf_counter() - start, file=open("seconds", "w"))
 
 
 def _write_inputs(size: int) -> None:
-    town, rng = Platform(size=size, pushers=0, seed=size), np.random.default_rng(size)
+    seed = size + SEED
+    town, rng = Platform(size=size, pushers=0, seed=seed), np.random.default_rng(seed)
     town.posts.write_csv("posts.csv")
     town.users.write_csv("users.csv")
     Path("k.txt").write_text("\n".join(town.keywords))
     Path("k2.txt").write_text("school\nteacher")
-    simulate_ratings(size, 500, 10 * size, seed=size).write_csv("ratings.csv")
+    simulate_ratings(size, 500, 10 * size, seed=seed).write_csv("ratings.csv")
     np.savez(
         "factors.npz",
         voters=rng.random((25 * size, 16), np.float32),
         items=rng.random((300, 16), np.float32),
     )
-    ballots = (f"1 {' '.join(map(str, rng.permutation(20)[:8] + 1))} 0\n" for _ in range(5 * size))
+    rankings = rng.random((5 * size, 20)).argsort()[:, :8] + 1
+    pl.DataFrame(rankings, [f"rank{n + 1}" for n in range(8)], orient="row").write_csv(
+        "ballots.csv"
+    )
+    ballots = (f"1 {' '.join(map(str, ranking))} 0\n" for ranking in rankings)
     Path("ballots.blt").write_text(
         "20 5\n" + "".join(ballots) + "0\n" + "".join(f'"c{n}"\n' for n in range(21))
     )
@@ -70,21 +84,24 @@ def _write_inputs(size: int) -> None:
 
 def table() -> None:
     """Each interface has a feature cache of its own, which starts empty."""
-    rows = {command: {"command": command.split(" --out")[0]} for command in COMMANDS}
+    rows = {
+        command: {"command": re.split(" --(?:out|data|set)", command)[0]} for command in COMMANDS
+    }
     for label, size in SIZES.items():
         with tempfile.TemporaryDirectory() as folder:
             os.chdir(folder)
             _write_inputs(size)
             for command, call in COMMANDS.items():
+                if command.startswith("demo") and label != "tiny":  # it takes no input
+                    continue
                 os.environ["ZOO_CACHE"] = f"{folder}/python"
-                in_child("-c", _TWIN.format(name=call.partition("(")[0], call=call))
+                _, twins_peak = in_child("-c", _TWIN.format(name=call.partition("(")[0], call=call))
                 if out := command.partition("--out ")[2]:
                     shutil.rmtree(out) if Path(out).is_dir() else Path(out).unlink()
                 os.environ["ZOO_CACHE"] = f"{folder}/command"
                 taken, peak = in_child("-m", "zoo", *command.split())
-                rows[command][label] = (
-                    f"{taken:.1f} / {float(Path('seconds').read_text()):.1f} / {peak:.1f}"
-                )
+                figures = (taken, float(Path("seconds").read_text()), max(peak, twins_peak))
+                rows[command][label] = " / ".join(f"{figure:.1f}" for figure in figures)
                 print(rows[command], file=sys.stderr)
                 if command.startswith("sample"):
                     pl.read_csv("sheet.csv").with_columns(

@@ -38,7 +38,9 @@ class Table:
 
     def at_rows(self, rows: Any) -> "Table":
         """The posts with these numbers in their `row` column, in the table's order."""
-        return self.using(self.frame.filter(pl.col("row").is_in(pl.Series(rows).implode())))
+        chosen = self.frame.filter(pl.col("row").is_in(pl.Series(rows).implode()))
+        # Copying lets go of the buffers of all the rows that were passed over.
+        return self.using(chosen.with_columns(pl.col(pl.String) + ""))
 
     def place(self, row: int) -> str:
         """For a message: which file a row came from, and where in it. `row` counts from 0."""

@@ -2,7 +2,7 @@
 
 import inspect
 from types import NoneType
-from typing import get_args, get_type_hints
+from typing import Any, get_args, get_type_hints
 
 import zoo
 from zoo.errors import ZooError, choices_hint
