@@ -3,6 +3,7 @@ import json
 import re
 import tempfile
 from datetime import UTC, datetime
+from pathlib import Path
 
 import pandas as pd
 import polars as pl
@@ -129,6 +130,36 @@ def test_nested_dumps_and_deleted_users(tmp_path):
     assert events_of_posts(read_events(path, layout)).select("user", "item").rows() == [
         ("ann", "#hi")
     ]
+
+
+@pytest.mark.parametrize(
+    ("dump", "record"),
+    [
+        ("Reddit", {"body": "hi", "author": "7", "created_utc": "1602599400", "subreddit": "#hi"}),
+        (
+            "Bluesky",
+            {
+                "author": {"did": "7"},
+                "record": {"text": "#Hi", "createdAt": "2020-10-13T14:30:00.000Z", "langs": ["en"]},
+            },
+        ),
+        (
+            "Twitter",
+            {
+                "full_text": "#Hi",
+                "user": {"id_str": "7"},
+                "created_at": "Tue Oct 13 14:30:00 +0000 2020",
+                "entities": {"urls": []},
+            },
+        ),
+    ],
+)
+def test_the_manuals_options_for_dumps(tmp_path, dump, record):
+    manual = (Path(__file__).parents[1] / "docs/formats.md").read_text()
+    layout = dict(re.findall(r"--(\w+) ([\w.]+)", re.search(rf"\| {dump}.*", manual)[0]))
+    (path := tmp_path / "dump.gz").write_bytes(gzip.compress(json.dumps(record).encode()))
+    events = events_of_posts(read_events(path, layout)).select("user", "item", "time")
+    assert events.rows() == [("7", "#hi", datetime(2020, 10, 13, 14, 30, tzinfo=UTC))]
 
 
 def times(*values, **layout):
