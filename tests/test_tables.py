@@ -69,6 +69,12 @@ def test_the_sheet_that_holds_the_table_is_found(tmp_path):
     assert read(tmp_path / "book.xlsx").equals(POSTS)
 
 
+def test_an_empty_post_keeps_its_place_in_a_single_column(tmp_path):
+    pd.DataFrame({"text": ["a", "", None, "text"]}).to_csv(path := tmp_path / "a.csv", index=False)
+    path.write_text(path.read_text().replace("a\n", "a\n\n"))
+    assert read(path)["id", "text"].rows() == [("1", "a"), ("2", ""), ("3", ""), ("4", "text")]
+
+
 def test_a_tsv_that_never_quotes(tmp_path):
     texts = ['"Hello" he said', '"never closed', 'six 6" tall', 'ends"']
     rows = "".join(f"{at}\t{text}\n" for at, text in enumerate(texts))

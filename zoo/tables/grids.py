@@ -154,9 +154,11 @@ def _find_header(rows: Iterable[Sequence[str | None]], headers: Collection[str])
 def _data_rows(cells: pl.LazyFrame) -> pl.LazyFrame:
     """Without empty rows, or the header again where files were joined end to end."""
     names = cells.collect_schema().names()
-    repeats = [pl.nth(place).eq_missing(name) for place, name in enumerate(names)]
-    is_header = pl.all_horizontal(repeats) if len(names) > 1 else pl.lit(False)
-    return cells.filter(pl.any_horizontal(pl.all().str.strip_chars() != ""), ~is_header)
+    filled = pl.any_horizontal(pl.all().str.strip_chars() != "")
+    if len(names) == 1:  # a line of "" is an empty post, and a blank one an empty row
+        return cells.filter(filled | (pl.first() == ""))
+    is_header = pl.all_horizontal(pl.nth(at).eq_missing(name) for at, name in enumerate(names))
+    return cells.filter(filled, ~is_header)
 
 
 def _field(separator: str) -> str:
