@@ -227,6 +227,7 @@ def test_the_same_seed_gives_the_same_model(town, tmp_path):
     assert not first.equals(other)
 
 
+@pytest.mark.filterwarnings("ignore:GPU available but not used")
 def test_a_mac_trains_on_its_cpu(monkeypatch):
     monkeypatch.setattr(MPSAccelerator, "is_available", lambda: True)
     assert Experiment(["ngram"]).trainer.strategy.root_device.type == "cpu"

@@ -2,6 +2,7 @@
 
 import argparse
 import copy
+import gc
 import json
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -47,6 +48,7 @@ _TRAINER = {
     "enable_progress_bar": False,
     "enable_model_summary": False,
 }
+_LARGE = 10**7  # trainable weights
 _WATCHED = {"ratings": "preferences/rmse"}
 
 
@@ -166,6 +168,11 @@ class Experiment(LightningCLI):
                 note("Resuming from the last finished epoch.")
                 ckpt_path = checkpoints / "last.ckpt"
         trainer.callbacks = callbacks  # type: ignore[attr-defined]
+        if (
+            sum(weights.numel() for weights in self.model.parameters() if weights.requires_grad)
+            > _LARGE
+        ):
+            gc.collect()  # an earlier call's model may still be waiting in a cycle
         trainer.fit(
             self.model,
             datamodule=self.datamodule,
