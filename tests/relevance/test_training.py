@@ -17,6 +17,7 @@ from zoo.relevance import data as data_module
 from zoo.relevance.data import PostsData
 from zoo.relevance.module import RelevanceModule
 from zoo.workflows.experiment import Experiment
+from zoo.workflows.trainer import repeatably
 
 TUNED = TINY + ",trainable=true"
 
@@ -225,6 +226,14 @@ def test_the_same_seed_gives_the_same_model(town, tmp_path):
     )
     assert first.equals(again)
     assert not first.equals(other)
+
+
+def test_deterministic_kernels_are_asked_for_only_while_a_gpu_trains():
+    with repeatably(torch.device("cpu")):
+        assert not torch.are_deterministic_algorithms_enabled()
+    with repeatably(torch.device("cuda")):
+        assert torch.is_deterministic_algorithms_warn_only_enabled()
+    assert not torch.are_deterministic_algorithms_enabled()
 
 
 @pytest.mark.filterwarnings("ignore:GPU available but not used")

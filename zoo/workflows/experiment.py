@@ -5,6 +5,7 @@ import copy
 import gc
 import json
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -29,7 +30,7 @@ from zoo.trending.factor_module import FactorModule
 from zoo.trending.joint import JointModule
 from zoo.workflows.inputs import SIMULATED, is_simulated, located, shipped
 from zoo.workflows.recording import Recorder, Wandb, wandb_options
-from zoo.workflows.trainer import EpochBar, WholeCheckpoints
+from zoo.workflows.trainer import EpochBar, WholeCheckpoints, repeatably
 
 Recipe = PathLike | Mapping[str, Any]
 
@@ -173,12 +174,14 @@ class Experiment(LightningCLI):
             > _LARGE
         ):
             gc.collect()  # an earlier call's model may still be waiting in a cycle
-        trainer.fit(
-            self.model,
-            datamodule=self.datamodule,
-            ckpt_path=local(ckpt_path) if ckpt_path else None,
-            weights_only=True,
-        )
+        frozen = isinstance(self.model, RelevanceModule) and self.model.load().encoder.frozen
+        with nullcontext() if frozen else repeatably(trainer.strategy.root_device):
+            trainer.fit(
+                self.model,
+                datamodule=self.datamodule,
+                ckpt_path=local(ckpt_path) if ckpt_path else None,
+                weights_only=True,
+            )
         # A Trainer is full of cycles, so this memory would otherwise outlive the call.
         self.model.zero_grad()
         for optimizer in trainer.optimizers:

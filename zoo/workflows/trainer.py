@@ -60,3 +60,16 @@ def quietly() -> Iterator[None]:
     finally:
         for logger, level in zip(loggers, levels):
             logger.setLevel(level)
+
+
+@contextmanager
+def repeatably(device: torch.device) -> Iterator[None]:
+    """A GPU adds up some gradients in whatever order its threads finish, unless told not to."""
+    if device.type != "cuda" or torch.are_deterministic_algorithms_enabled():
+        yield
+        return
+    torch.use_deterministic_algorithms(True, warn_only=True)  # a plugin may have no such kernel
+    try:
+        yield
+    finally:
+        torch.use_deterministic_algorithms(False)
