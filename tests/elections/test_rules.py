@@ -248,3 +248,10 @@ def test_items_without_a_ballot_go_together_as_they_would_in_turn(monkeypatch, s
     in_turn = count("stv", profile, 9)
     assert together.winners == in_turn.winners
     assert len(together.count.rounds) < 20 < len(in_turn.count.rounds)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_meek_fills_unwanted_seats_with_the_luckiest(seed):
+    profile = RankedProfile.from_rankings([[0], [1]], [*map(str, range(30))], seed=seed)
+    luckiest = 2 + np.argsort(profile.lot[2:])[:3]
+    assert set(count("meek", profile, 5).winners) == {0, 1, *luckiest.tolist()}

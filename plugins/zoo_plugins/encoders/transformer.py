@@ -24,7 +24,7 @@ Window = Annotated[int, Ge(8)]
 # Tokens in one pass: on a CPU what its cache holds, on a GPU enough to keep it busy.
 _TOKENS_AT_ONCE = {"cpu": 2048, "cuda": 65_536}
 _PASS_COST = {"cpu": 48, "cuda": 8192}  # padding that is cheaper than one more pass
-# Not cuDNN's, which spends longer planning each new shape than running it.
+# Not cuDNN's, which plans anew for each shape, and these passes come in many.
 _ATTENTION = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 
 
