@@ -8,8 +8,9 @@ BIN := .venv/bin
 demo: .venv/.installed
 	$(BIN)/zoo demo
 
+# Idle threads that spin would take the other worker's core.
 test: .venv/.dev-installed
-	$(BIN)/pytest -n 2
+	OMP_WAIT_POLICY=passive $(BIN)/pytest -n 2
 
 lint: .venv/.dev-installed
 	$(BIN)/ruff check .

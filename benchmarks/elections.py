@@ -9,10 +9,10 @@ from threadpoolctl import threadpool_limits
 from benchmarks.common import run_parts, seconds, show
 from zoo import registry
 from zoo.elections import FactorProfile, Profile, RankedProfile
-from zoo.elections.arrays import aligned_block
 from zoo.elections.election import Election, hold_election
+from zoo.elections.engine.arrays import aligned_block
 from zoo.elections.metrics import measure
-from zoo.parallel import spans, threaded
+from zoo.support.parallel import map_threads, slices
 
 KINDS = ("non-negative", "Gaussian", "two camps", "nearly unanimous")
 
@@ -39,13 +39,13 @@ def blocked_product(voters: np.ndarray, items: np.ndarray) -> float:
 
     def product(part: slice, rows: int) -> None:
         out = aligned_block(rows, len(items))
-        for block in spans(part.stop - part.start, rows):
+        for block in slices(part.stop - part.start, rows):
             np.matmul(voters[part][block], items.T, out=out[: block.stop - block.start])
 
     ways = [lambda rows=rows: product(slice(0, len(voters)), rows) for rows in (256, 1024, 4096)]
     ways += [
         lambda rows=rows: list(
-            threaded(lambda part: product(part, rows), spans(len(voters), 2**14))
+            map_threads(lambda part: product(part, rows), slices(len(voters), 2**14))
         )
         for rows in (256, 1024)
     ]

@@ -14,10 +14,11 @@ import transformers
 import zoo
 from benchmarks.common import real_data, run_parts, seconds, show
 from zoo import registry
-from zoo.relevance.devices import best_device
 from zoo.relevance.keywords import Keywords
 from zoo.relevance.saved import load_scorer
-from zoo.text import cleaned
+from zoo.relevance.scorer import Scorer
+from zoo.support.devices import best_device
+from zoo.support.text import cleaned
 
 DEVICE = best_device()
 SCALE = 1 if DEVICE.type == "cpu" else 5  # a GPU gets more posts
@@ -57,13 +58,14 @@ def scoring() -> None:
             encoder="minilm:precision=float32",
             out=out,
         )
-        scorer = load_scorer(out)
+        trained = load_scorer(out)
     for precision in ("float32", "bfloat16", "int8" if DEVICE.type == "cpu" else "float16"):
-        scorer.encoder = registry.create("encoders", f"minilm:precision={precision}")
-        vars(scorer.to(DEVICE)).pop("_cache", None)
+        scorer = Scorer(f"minilm:precision={precision}", trained.options()["heads"])
+        scorer.load_state_dict(trained.state_dict())
+        scorer.to(DEVICE)
         with torch.no_grad():
             scorer(texts[:64])
-            taken = seconds(lambda into=precision: top.update({into: scorer(texts).cpu()}))
+            taken = seconds(lambda into=precision, model=scorer: top.update({into: model(texts)}))
         n = int((top["float32"] >= 0.5).sum())
         kept = np.intersect1d(top["float32"].topk(n).indices, top[precision].topk(n).indices)
         row = {"precision": scorer.encoder.precision, "posts a second": len(texts) / taken}

@@ -8,7 +8,7 @@ import polars as pl
 import zoo
 from benchmarks.common import real_data, show
 from zoo.relevance import estimation
-from zoo.relevance.measures import best_first
+from zoo.relevance.evaluation import best_first
 
 SHEETS = 400
 

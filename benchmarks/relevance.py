@@ -14,8 +14,8 @@ from sklearn.linear_model import LogisticRegression
 import zoo
 from benchmarks.common import real_data, run_parts, show
 from zoo.relevance.corpus import Corpus
+from zoo.relevance.evaluation import Ranking, log_odds, measure
 from zoo.relevance.keywords import Keywords
-from zoo.relevance.measures import Ranking, log_odds, measure
 from zoo.relevance.scorer import Scorer
 from zoo.tables import scan_posts
 
@@ -55,7 +55,7 @@ def cells(sides: tuple[str, ...] = ("all", "blue", "red")) -> Iterator[Cell]:
 def frozen_baseline(cell: Cell) -> dict[str, float]:
     """A strongly regularised logistic regression on the same features, with all negatives."""
     rows = cell.rows()
-    features = Scorer("minilm", ["relevance"], 0).encode(rows["text"].to_list()).numpy()
+    features = Scorer("minilm", ["relevance"]).encode(rows["text"].to_list()).numpy()
     train = (rows["split"] == "train").to_numpy()
     model = LogisticRegression(C=0.01, class_weight="balanced").fit(
         features[train], rows["matched"].filter(train)

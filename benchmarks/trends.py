@@ -14,11 +14,11 @@ from zoo import registry
 from zoo.elections import FactorProfile, OwnVotes
 from zoo.elections.election import hold_election
 from zoo.elections.metrics import measure
-from zoo.hashing import text_keys
 from zoo.reports.report import interval
 from zoo.simulation import Platform, simulate_ratings
 from zoo.simulation.platform import START
 from zoo.simulation.wording import DISLIKED
+from zoo.support.hashing import text_keys
 from zoo.trending import Activity
 from zoo.trending.ledger import Ledger
 from zoo.trending.preferences import keyed
@@ -39,8 +39,8 @@ def _coverage(every: str, model: str, draws: int, first: datetime, last: datetim
         rules=["stv"],
         until=first,
     )._stream
-    stream.officer.settings, stream.ledger = (
-        replace(stream.officer.settings, hide=0.8, draws=draws),
+    stream.runner.settings, stream.ledger = (
+        replace(stream.runner.settings, hide=0.8, draws=draws),
         Ledger.empty(),
     )
     stream.update(events.filter(pl.col("time") >= first), last)

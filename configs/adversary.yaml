@@ -1,3 +1,3 @@
-# The default, with the first paper's adversary over a layer that both heads share.
+# The default, with the first paper's adversary over a layer that all heads share.
 model:
-  heads: [relevance, {name: group, conditional: true}]
+  heads: [relevance, lexicon, {name: group, conditional: true}]

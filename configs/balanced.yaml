@@ -1,3 +1,3 @@
 # The default, with examples weighed so that each group counts the same on and off the topic.
-data:
+model:
   balance_groups: true

@@ -2,7 +2,7 @@
 model:
   encoder: {name: bert, trainable: true, pooling: pooler, window: 128}
   heads: [relevance, group]
-  lexicon: 0.0
+  labeller: keywords
   learning_rate: 3.0e-5
 data:
   negatives: equal

@@ -1,8 +1,8 @@
-# The first paper's ELMo and BiLSTM, with its adversary.
+# The first paper's ELMo and BiLSTM, with its adversary and, as it reports, no input dropout.
 model:
-  encoder: {name: elmo, weights: original}
+  encoder: {name: elmo, weights: original, input_dropout: 0.0}
   heads: [relevance, group]
-  lexicon: 0.0
+  labeller: keywords
   learning_rate: 4.0e-4
 data:
   negatives: equal

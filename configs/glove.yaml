@@ -2,7 +2,7 @@
 model:
   encoder: {name: glove, vectors: 840B.300d}
   heads: [relevance]
-  lexicon: 0.0
+  labeller: keywords
   learning_rate: 4.0e-4
 data:
   negatives: equal

@@ -1,9 +1,9 @@
 # Retrieval and elections in one module: each validation logs precision, bias and election metrics.
 # It runs on simulated data until you give data.posts (with user and time) and data.keywords.
-task: joint
 model:
+  class_path: zoo.JointModule
   encoder: minilm
-  heads: [relevance, group]
+  heads: [relevance, lexicon, group]
   preferences: neighbours
   rules: [weighted, plurality, stv]
   k: 10

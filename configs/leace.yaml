@@ -1,3 +1,3 @@
 # The default, with the group erased from the features.
 model:
-  heads: [leace, relevance]
+  heads: [leace, relevance, lexicon]

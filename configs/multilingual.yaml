@@ -3,4 +3,5 @@ model:
   encoder:
     name: transformer
     model: sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2
+    pooling: mean
     window: 128

@@ -1,6 +1,6 @@
 # Rating factors by gradient descent, with RMSE and each rule's election metrics at every epoch.
-task: ratings
 model:
+  class_path: zoo.FactorModule
   kind: nmf
 trainer:
   max_epochs: 15

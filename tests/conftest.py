@@ -7,6 +7,7 @@ from hypothesis import settings
 
 import zoo
 from tests.helpers import TINY
+from zoo import registry
 from zoo.cli.main import main
 from zoo.simulation import Platform
 
@@ -47,6 +48,23 @@ def files(town, tmp_path_factory):
 def retrieved(files, tmp_path_factory):
     out = tmp_path_factory.mktemp("retrieved")
     return zoo.retrieve(files / "posts.csv", files / "keywords.txt", encoder=TINY, out=out)
+
+
+@pytest.fixture
+def install(tmp_path, monkeypatch):
+    """Put a distribution's metadata on the path, as pip would."""
+
+    def install(package, entry_points, code=tmp_path):
+        (info := tmp_path / f"{package}-1.0.dist-info").mkdir()
+        (info / "METADATA").write_text(f"Name: {package}\nVersion: 1.0\n")
+        (info / "entry_points.txt").write_text(entry_points)
+        monkeypatch.syspath_prepend(tmp_path)
+        monkeypatch.syspath_prepend(code)
+        monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+        registry.installed.cache_clear()
+
+    yield install
+    registry.installed.cache_clear()
 
 
 @pytest.fixture

@@ -5,6 +5,7 @@ import sys
 
 TINY_BERT = "google/bert_uncased_L-2_H-128_A-2"
 TINY = f"transformer:model={TINY_BERT},precision=float32"
+FROZEN = "ngram:bits=12,dim=64,trainable=false"
 
 
 def zoo_process(*arguments, cwd, launcher=(), env=None):

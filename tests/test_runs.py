@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 
 from zoo.errors import ZooError
-from zoo.runs import is_finished, open_run, read_run
-from zoo.serial import read_yaml
+from zoo.runs.folder import is_finished, open_run, read_run
+from zoo.support.serial import read_yaml
 
 ROOT = Path(__file__).parent.parent
 

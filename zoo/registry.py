@@ -2,7 +2,7 @@
 
 import inspect
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
@@ -11,9 +11,9 @@ from typing import Any, Literal, get_args, get_type_hints
 import yaml
 
 from zoo.errors import ZooError, choices_hint
-from zoo.imports import collector_paused
+from zoo.support.imports import collector_paused
 
-Kind = Literal["encoders", "heads", "preferences", "rules"]
+Kind = Literal["encoders", "heads", "labellers", "preferences", "rules"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
 
 # "stv", "stv:transfers=whole" or {"name": "stv", "transfers": "whole"}
@@ -86,37 +86,60 @@ def load(kind: Kind, name: str) -> type[Any]:
 
 def options_of(plugin: type[Any]) -> dict[str, inspect.Parameter]:
     """A plugin's options, which are its typed `__init__` arguments."""
-    hints = get_type_hints(plugin.__init__, include_extras=True)
-    parameters = list(inspect.signature(plugin.__init__).parameters.values())[1:]
+    hints: dict[str, Any] = {}
+    for base in reversed(plugin.__mro__[:-1]):
+        hints |= get_type_hints(base.__init__, include_extras=True)  # type: ignore[misc]
     return {
-        option.name: option.replace(annotation=hints.get(option.name, Any))
-        for option in parameters
-        if option.kind not in (option.VAR_POSITIONAL, option.VAR_KEYWORD)
+        name: option.replace(annotation=hints.get(name, Any))
+        for name, option in init_parameters(plugin).items()
     }
 
 
-def resolve(kind: Kind, spec: Spec) -> Choice:
-    """Check a spec's options against their types, and fill in the defaults."""
-    choice = Choice.parse(spec)
-    known = options_of(load(kind, choice.name))
-    subject = f"The {kind[:-1]} {choice.name!r}"
-    for key in choice.options.keys() - known.keys():
-        hint = choices_hint(key, known) if known else "It takes none."
-        raise ZooError(f"{subject} has no option {key!r}. {hint}")
+def init_parameters(owner: type[Any]) -> dict[str, inspect.Parameter]:
+    """The named arguments of a class's `__init__`, and of those that its `**kwargs` reach."""
+    found: dict[str, inspect.Parameter] = {}
+    for base in owner.__mro__[:-1]:
+        if "__init__" in vars(base):
+            parameters = list(inspect.signature(base.__init__).parameters.values())[1:]  # type: ignore[misc]
+            named = [p for p in parameters if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)]
+            found = {p.name: p for p in named} | found
+            if not any(p.kind is p.VAR_KEYWORD for p in parameters):
+                break
+    return found
+
+
+def checked_options(plugin: type[Any], given: Mapping[str, Any], subject: str) -> dict[str, Any]:
+    """The given options checked against their types, and the defaults for the rest."""
+    known = options_of(plugin)
+    if unknown := sorted(given.keys() - known.keys()):
+        hint = choices_hint(unknown[0], known) if known else "It takes none."
+        raise ZooError(f"{subject} has no option {unknown[0]!r}. {hint}")
     options = {}
     for key, option in known.items():
-        if key in choice.options:
-            options[key] = _validated(choice.options[key], option, subject)
+        if key in given:
+            options[key] = _validated(given[key], option, subject)
         elif option.default is option.empty:
-            raise ZooError(f"{subject} needs the option {key!r}: {choice.name}:{key}=VALUE.")
+            raise ZooError(f"{subject} needs the option {key!r}. Write NAME:{key}=VALUE.")
         else:
             options[key] = option.default
-    return Choice(choice.name, options)
+    return options
+
+
+def resolve(kind: Kind, spec: Spec) -> Choice:
+    """A spec with its options checked and its defaults filled in."""
+    choice = Choice.parse(spec)
+    subject = f"The {kind[:-1]} {choice.name!r}"
+    return Choice(choice.name, checked_options(load(kind, choice.name), choice.options, subject))
 
 
 def create(kind: Kind, spec: Spec) -> Any:
     choice = resolve(kind, spec)
     return load(kind, choice.name)(**choice.options)
+
+
+def create_all(kind: Kind, specs: Iterable[Spec]) -> dict[str, Any]:
+    """Several plugins, each under its spec as the user wrote it."""
+    return {str(Choice.parse(spec)): create(kind, spec) for spec in specs}
 
 
 def _validated(value: Any, option: inspect.Parameter, subject: str) -> Any:

@@ -13,7 +13,7 @@ grid:
     default: {recipe: default}
   debiasing:
     none: {}
-    adversary: {model.heads: [relevance, group]}
+    adversary: {model.heads+: [group]}
   keywords:
     all: {}
     blue: {data.leaning: blue}

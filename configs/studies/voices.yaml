@@ -6,10 +6,10 @@ base:
 grid:
   model.encoder: [minilm]
   debiasing:
-    none: {model.heads: [relevance]}
-    adversary: {model.heads: [relevance, group]}
-    balanced: {model.heads: [relevance], data.balance_groups: true}
-    leace: {model.heads: [leace, relevance]}
+    none: {model.heads: [relevance, lexicon]}
+    adversary: {model.heads: [relevance, lexicon, group]}
+    balanced: {model.heads: [relevance, lexicon], model.balance_groups: true}
+    leace: {model.heads: [leace, relevance, lexicon]}
   rule:
     plurality: {model.rules: [plurality]}
     stv: {model.rules: [stv]}

@@ -244,7 +244,7 @@ def test_items_without_a_ballot_go_together_as_they_would_in_turn(monkeypatch, s
     ballots = [rng.choice(6, rng.integers(1, 4), replace=False).tolist() for _ in range(30)]
     profile = RankedProfile.from_rankings(ballots, [*map(str, range(150))], seed=seed)
     together = count("stv", profile, 9)
-    monkeypatch.setattr("zoo.elections.piles._WORTH_A_BATCH", 1000)
+    monkeypatch.setattr("zoo.elections.engine.piles._WORTH_A_BATCH", 1000)
     in_turn = count("stv", profile, 9)
     assert together.winners == in_turn.winners
     assert len(together.count.rounds) < 20 < len(in_turn.count.rounds)

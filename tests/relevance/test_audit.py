@@ -5,7 +5,7 @@ from scipy.stats import chi2_contingency
 
 import zoo
 from zoo.relevance.keywords import Keywords
-from zoo.text import cleaned
+from zoo.support.text import cleaned
 
 
 @pytest.mark.parametrize(

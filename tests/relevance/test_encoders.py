@@ -18,9 +18,9 @@ from transformers import AutoModel, AutoTokenizer, ByT5Tokenizer
 from tests.helpers import TINY, TINY_BERT
 from zoo import registry
 from zoo.errors import ZooError
-from zoo.hashing import text_keys
 from zoo.relevance.ngrams import ngram_keys
 from zoo.relevance.scorer import Scorer
+from zoo.support.hashing import text_keys
 from zoo_plugins.encoders import elmo, vectors
 from zoo_plugins.encoders.bilm import BiLm
 from zoo_plugins.encoders.precision import freeze_in
@@ -130,7 +130,7 @@ def test_the_transformer_equals_plain_mean_pooling_and_fast_formats_stay_close()
     exact = registry.create("encoders", TINY)
     torch.testing.assert_close(exact(TEXTS), expected, atol=1e-5, rtol=0)
     torch.testing.assert_close(copy.deepcopy(exact)(TEXTS), expected, atol=1e-5, rtol=0)
-    freeze_in(exact.model, "int8")
+    freeze_in(exact.model, "int8", torch.device("cpu"))
     for fast in (exact, registry.create("encoders", f"transformer:model={TINY_BERT}")):
         assert (fast(TEXTS) * expected).sum(1).min() > 0.995
     torch.testing.assert_close(exact(TEXTS)[1], exact(TEXTS[1:2])[0], atol=5e-3, rtol=0)
@@ -172,7 +172,7 @@ def test_features_are_cached_until_anything_changes(tmp_path, monkeypatch):
     monkeypatch.setenv("ZOO_CACHE", str(tmp_path))
 
     def encoded_anew(spec, nudge=0.0):
-        scorer, seen = Scorer(spec, ["relevance"], 0), []
+        scorer, seen = Scorer(spec, ["relevance"]), []
         next(scorer.encoder.parameters()).data += nudge
         scorer.encoder.register_forward_pre_hook(lambda _, inputs: seen.extend(inputs[0]))
         assert scorer.encode([*TEXTS, TEXTS[0]]).shape == (4, 128)
@@ -185,7 +185,7 @@ def test_features_are_cached_until_anything_changes(tmp_path, monkeypatch):
 def test_the_cache_is_bounded_and_optional(tmp_path, monkeypatch, capsys):
     monkeypatch.setenv("ZOO_CACHE", str(tmp_path))
     monkeypatch.setenv("ZOO_CACHE_GB", "0.0005")
-    Scorer(TINY, ["relevance"], 0).encode([str(number) for number in range(2000)])
+    Scorer(TINY, ["relevance"]).encode([str(number) for number in range(2000)])
     (kept,) = (
         sqlite3.connect(tmp_path / "features.sqlite")
         .execute("SELECT count(*) FROM features")
@@ -193,5 +193,5 @@ def test_the_cache_is_bounded_and_optional(tmp_path, monkeypatch, capsys):
     )
     assert 0 < kept < 0.0005e9 / 512
     (tmp_path / "features.sqlite").write_text("damaged " * 1000)
-    assert Scorer(TINY, ["relevance"], 0).encode(TEXTS).isfinite().all()
+    assert Scorer(TINY, ["relevance"]).encode(TEXTS).isfinite().all()
     assert "without the feature cache" in capsys.readouterr().err

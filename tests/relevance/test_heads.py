@@ -6,23 +6,20 @@ from sklearn.linear_model import Ridge
 from torch.nn.functional import cross_entropy
 
 from zoo import registry
-from zoo.relevance import Batch, Setting
-from zoo.relevance.metrics import probe_auc
+from zoo.relevance import Batch, HeadShape
+from zoo.training.callbacks.group_probe import probe_auc
 
 
 def examples(size=600):
     torch.manual_seed(0)
     group, label = torch.randint(-1, 3, (size,)), torch.rand(size) < 0.3
     features = torch.randn(size, 6) + group[:, None] * torch.arange(6) / 3 + label[:, None]
-    row = torch.arange(size)
-    return Batch(
-        [""] * size, row, label.float(), label, torch.ones(size), group, row * 0, label, features
-    )
+    return Batch.of([""] * size, label, group=group, features=features)
 
 
 def built(spec, frozen=True):
     head = registry.create("heads", spec)
-    head.build(Setting(6, 3, frozen))
+    head.build(HeadShape(6, 3, frozen))
     return head
 
 

@@ -1,9 +1,10 @@
 import numpy as np
 import pytest
+from scipy.stats import binomtest
 from sklearn.metrics import average_precision_score, f1_score
 
 from zoo.relevance import estimation
-from zoo.relevance.measures import Ranking, measure
+from zoo.relevance.evaluation import Ranking, measure
 
 
 def corpus(seed, size=3000):
@@ -71,3 +72,13 @@ def test_agreement_equals_krippendorffs_worked_example():
     yes = np.array([0, 1, 0, 0, 0, 0, 0, 0, 1, 0]) + np.array([1, 1, 1, 0, 0, 1, 0, 0, 0, 0])
     found = estimation.agreement(yes, np.full(10, 2))
     assert found == pytest.approx({"labellers/agreement": 0.6, "labellers/alpha": 0.095}, abs=1e-3)
+
+
+def test_eight_positives_give_intervals_about_as_wide_as_wilsons():
+    gold, row = np.arange(200) < 8, np.arange(200)
+    found = measure(
+        Ranking(row, -row, gold, gold, gold & False, row % 2, gold * 1), ["a", "b"], True
+    )
+    wilson = binomtest(8, 8).proportion_ci(method="wilson")
+    assert found["precision/at_n:low"] == pytest.approx(wilson.low, abs=0.1)
+    assert all(found[name] < found[name[:-3] + "high"] for name in found if name.endswith(":low"))

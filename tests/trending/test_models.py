@@ -7,9 +7,9 @@ import pytest
 import zoo
 from tests.helpers import zoo_process
 from zoo import registry
-from zoo.hashing import text_keys
 from zoo.simulation import Platform, simulate_ratings
 from zoo.simulation.wording import DISLIKED
+from zoo.support.hashing import text_keys
 from zoo.trending import Activity
 from zoo.trending.preferences import keyed
 from zoo.trending.ratings import as_ratings

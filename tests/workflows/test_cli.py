@@ -1,4 +1,5 @@
 import csv
+import inspect
 import subprocess
 import sys
 from pathlib import Path
@@ -8,7 +9,8 @@ import pytest
 
 import zoo
 from tests.helpers import TINY
-from zoo.runs import read_run
+from zoo.cli.parser import COMMANDS, command_of
+from zoo.runs.folder import read_run
 
 BLT = '3 1\n4 1 2 0\n3 2 0\n2 3 2 1 0\n0\n"Ann"\n"Bob"\n"Cy"\n"Title"\n'
 
@@ -203,3 +205,28 @@ def test_labels_on_a_sample_estimate_the_truth(cli, town, retrieved):
     assert found["labellers/alpha"] == 1
     with pytest.raises(zoo.ZooError, match="row 1: the code 'p1'"):
         zoo.estimate(retrieved.folder, pl.DataFrame({"code": ["p1"], "label": ["yes"]}))
+
+
+@pytest.mark.parametrize("command", ["", "retrieve", "trends", "plugins new"])
+def test_help_imports_no_workflow(command):
+    check = (
+        "import atexit, sys; from zoo.cli.main import main; "
+        "atexit.register(lambda: print({'numpy', 'polars', 'torch'} & sys.modules.keys())); main()"
+    )
+    said = subprocess.check_output(
+        [sys.executable, "-c", check, *command.split(), "--help"], text=True
+    )
+    assert said.startswith(f"usage: zoo {command}")
+    assert said.endswith("set()\n")
+
+
+def test_each_workflow_is_a_command_with_its_twins_options_and_defaults():
+    assert {path.stem for path in Path(zoo.__file__).parent.glob("workflows/[a-z]*.py")} == {
+        *COMMANDS
+    }
+    for name in COMMANDS:
+        derived = {p.name: p.default for p in command_of(name, []).twin.parameters}
+        for parameter in inspect.signature(getattr(zoo, name)).parameters.values():
+            if parameter.default is not parameter.empty:
+                assert derived[parameter.name] == parameter.default
+    assert "(default: 0.99)" in " ".join(command_of("audit", []).parser.format_help().split())

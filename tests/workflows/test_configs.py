@@ -8,9 +8,11 @@ import zipfile
 from pathlib import Path
 
 import pytest
+import torch
 
 from tests.helpers import TINY_BERT
-from zoo.serial import read_yaml
+from zoo import registry
+from zoo.support.serial import read_yaml
 
 ROOT = Path(__file__).parents[2]
 
@@ -35,7 +37,7 @@ def small_encoder(request, tmp_path):
 @pytest.mark.parametrize("path", sorted(ROOT.glob("configs/*.yaml")), ids=lambda path: path.stem)
 def test_recipe(cli, path, small_encoder):
     recipe, changes = read_yaml(path), ["--trainer.max_epochs=2"]
-    if recipe.get("task") != "ratings":
+    if recipe.get("model", {}).get("class_path") != "zoo.FactorModule":
         encoder = small_encoder(recipe.get("model", {}).get("encoder", "minilm"))
         changes += [f"--model.encoder={json.dumps(encoder)}", "--data.sample=600"]
     fitted = cli("fit", "--config", path.stem, *changes, "--test", "--out", "run")["metrics"]
@@ -67,7 +69,7 @@ def test_the_wheel_holds_every_module_and_config(tmp_path):
     shutil.copytree(
         ROOT,
         source,
-        ignore=shutil.ignore_patterns(".*", "runs", "wandb", "build", "*.egg-info", "__pycache__"),
+        ignore=shutil.ignore_patterns(".*", "wandb", "build", "*.egg-info", "__pycache__"),
     )
     subprocess.run(
         [
@@ -94,3 +96,12 @@ def test_the_wheel_holds_every_module_and_config(tmp_path):
             f"{name}/{path.relative_to(source / folder)}" for path in (source / folder).rglob("*.*")
         }
         assert written <= packed
+
+
+def test_elmos_adversary_has_no_input_dropout(small_encoder):
+    def dropouts(recipe):
+        spec = small_encoder(read_yaml(ROOT / f"configs/{recipe}.yaml")["model"]["encoder"])
+        layers = registry.create("encoders", spec).modules()
+        return [layer.p for layer in layers if isinstance(layer, torch.nn.Dropout)]
+
+    assert (dropouts("elmo"), dropouts("elmo_adversary")) == ([0.5, 0.5], [0, 0.5])

@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 import polars as pl
+import pytest
 
 import zoo
 from zoo.cli.main import main
@@ -52,6 +53,17 @@ def test_the_readme(cli, files):
             assert main(shlex.split(line, comments=True)) == 0, line
             ran += 1
     assert ran >= 3
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_the_page_on_lightning(cli, files):
+    for file in files.iterdir():
+        Path(file.name).symlink_to(file)
+    names = {"__name__": "manual"}
+    for language, code in examples("docs/lightning.md"):
+        if language == "python":
+            exec(code, names)
+    assert names["scores"][0] > names["model"].threshold > names["scores"][1]
 
 
 def test_the_plugin_tutorial(tmp_path, monkeypatch):

@@ -17,7 +17,7 @@ from polars.testing import assert_frame_equal
 
 import zoo
 from tests.helpers import TINY, zoo_process
-from zoo.caches import cached_folder
+from zoo.runs.caches import cached_folder
 
 _KILLED_AT = """
 import os, signal, sys

@@ -6,25 +6,10 @@ import pytest
 import zoo
 from tests.helpers import TINY_BERT
 from zoo import registry
+from zoo.simulation import Platform
 from zoo.testing import PluginTests, run_checks
 
 INSTALLED = [(kind, name) for kind in registry.KINDS for name in registry.installed(kind)]
-
-
-@pytest.fixture
-def install(tmp_path, monkeypatch):
-    """Put a distribution's metadata on the path, as pip would."""
-
-    def install(package, entry_points, code=tmp_path):
-        (info := tmp_path / f"{package}-1.0.dist-info").mkdir()
-        (info / "METADATA").write_text(f"Name: {package}\nVersion: 1.0\n")
-        (info / "entry_points.txt").write_text(entry_points)
-        monkeypatch.syspath_prepend(tmp_path)
-        monkeypatch.syspath_prepend(code)
-        registry.installed.cache_clear()
-
-    yield install
-    registry.installed.cache_clear()
 
 
 @pytest.mark.parametrize(("kind", "name"), INSTALLED)
@@ -39,6 +24,10 @@ def test_every_installed_plugin_keeps_the_contract(request, kind, name, town, tm
         options = {"weights": str(request.getfixturevalue("real_data") / "elmo/lm_weights.hdf5")}
     elif name == "content":
         options = {"encoder": "ngram:dim=32,bits=12"}
+    elif name == "factors":
+        ratings = {"events": Platform(size=120, days=4).events, "value": "count"}
+        fitted = zoo.fit("svd", data=ratings, trainer={"max_epochs": 1}, out=tmp_path)
+        options = {"run": str(fitted.folder)}
     elif name == "experts":
         (tmp_path / "f.csv").write_text(
             "user,expert\n" + "".join(f"u{n},u{n % 30}\n" for n in range(120))
@@ -119,3 +108,33 @@ def test_a_strangers_plugins_work_everywhere(cli, files):
     ]
     (row,) = cli("study", "voices", *(f"--set={change}" for change in changes))["runs"]
     assert row["election/dowdall/satisfaction/red"] > 0
+
+
+TALLY = """
+        votes = np.zeros(profile.candidates, np.int64)
+        for _, rankings, weights in profile.rankings():
+            votes += sum_by(rankings[:, :1], {weights}, profile.candidates)
+        return highest({total}(votes), profile, seats)
+"""
+
+
+@pytest.mark.parametrize(
+    ("body", "broken"),
+    [
+        ("        return range(seats)", "follow the ballots"),
+        (TALLY.format(weights="np.int64(1)", total="profile.total"), "count weights"),
+        (TALLY.format(weights="weights[:, None]", total=""), "sum over processes"),
+        (TALLY.format(weights="weights[:, None]", total="profile.total"), None),
+    ],
+    ids=["first seats", "no weights", "no total", "sound"],
+)
+def test_the_checks_fail_a_faulty_rule(install, tmp_path, request, body, broken):
+    module = request.node.callspec.id.replace(" ", "_")
+    (tmp_path / f"{module}.py").write_text(
+        "import numpy as np\nfrom zoo.elections import Rule, highest, sum_by\n"
+        f"class Mine(Rule):\n    def count(self, profile, seats):\n{body}"
+    )
+    install("faulty", f"[zoo.rules]\nfaulty = {module}:Mine\n")
+    checked = zoo.check_plugin("faulty")
+    assert checked.failed == bool(broken)
+    assert (broken or "keeps the contract") in checked.report.finding

@@ -1,3 +1,4 @@
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -7,6 +8,7 @@ import yaml
 
 import zoo
 from zoo.reports.comparison import pareto_front
+from zoo.runs import read_run
 
 
 def test_a_study_survives_a_failing_cell_and_skips_finished_ones(files, tmp_path, capsys):
@@ -41,7 +43,7 @@ def test_compare_shows_what_differs(cli, files, town):
         ("c", "3", 1),
     ]
     assert "different data" not in compared["finding"]
-    scores = [zoo.runs.read_run(f"runs/{name}")[1]["election/stv/satisfaction"] for name in "ab"]
+    scores = [read_run(f"runs/{name}")[1]["election/stv/satisfaction"] for name in "ab"]
     assert pl.read_csv("table/comparison.csv")["election/stv/satisfaction:sd"][0] == pytest.approx(
         np.std(scores, ddof=1)
     )
@@ -53,3 +55,34 @@ def test_compare_shows_what_differs(cli, files, town):
 def test_the_pareto_front():
     bias, precision = np.array([0.1, 0.2, 0.2, 0.3, 0.1]), np.array([0.5, 0.7, 0.6, 0.7, 0.5])
     assert pareto_front(bias, precision).tolist() == [True, True, False, False, True]
+
+
+def test_a_cell_runs_again_when_anything_it_names_changes(cli, files, install, retrieved, capsys):
+    rule = Path(cli("plugins", "new", "rule", "mine")["folder"], "zoo_mine.py").rename(
+        "zoo_mine.py"
+    )
+    install("mine", "[zoo.rules]\nmine = zoo_mine:MyMine\n")
+    shutil.copytree(retrieved.folder / "model", "topic")
+    Path("truth.csv").write_text("user,item,rank\nu1,#a,1\n")
+    Path("platform.csv").write_text("time,item\n2024-03-04,#a\n")
+    Path("unrelated.csv").write_text("a")
+    base = {"command": "trends", "events": str(files / "posts.csv"), "rules": ["mine:places=2"]}
+    base |= {"every": "1w", "truth": "truth.csv", "platform": "platform.csv", "topic": "topic"}
+    Path("plan.yaml").write_text(yaml.safe_dump({"base": base}))
+
+    def runs_after_a_change_to(path):
+        with Path(path).open("a") as file:
+            file.write("\n")
+        capsys.readouterr()
+        assert not zoo.study("plan.yaml", out="out").failed
+        return "Cell 1" in capsys.readouterr().err
+
+    changed = [
+        "unrelated.csv",
+        "unrelated.csv",
+        rule,
+        "truth.csv",
+        "platform.csv",
+        "topic/model.json",
+    ]
+    assert [*map(runs_after_a_change_to, changed)] == [True, False, True, True, True, True]

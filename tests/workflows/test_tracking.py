@@ -8,7 +8,7 @@ from wandb.proto.wandb_internal_pb2 import Record
 
 import zoo
 from tests.helpers import TINY
-from zoo.runs import is_finished
+from zoo.runs.folder import is_finished
 
 BLOCK, HEADER = 32_768, 7
 
@@ -117,3 +117,19 @@ def test_without_a_key_it_goes_offline_and_a_failure_costs_nothing(
     assert modes == ["offline"]
     assert is_finished(Path("b"))
     assert "the service is down" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(("offline", "mode"), [(True, "offline"), (False, "online")])
+def test_a_loggers_offline_holds_for_a_user_who_is_logged_in(monkeypatch, offline, mode):
+    modes = []
+
+    def unreachable_init(mode, **_):
+        modes.append(mode)
+        raise RuntimeError("no test may reach the service")
+
+    monkeypatch.setattr(wandb, "init", unreachable_init)
+    monkeypatch.setattr(wandb, "login", lambda prompt, verify: True)
+    monkeypatch.delenv("WANDB_MODE")
+    logger = {"class_path": "WandbLogger", "init_args": {"offline": offline}}
+    zoo.fit("ngram", data={"sample": 300}, trainer={"logger": logger, "max_epochs": 1})
+    assert modes == [mode]

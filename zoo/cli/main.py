@@ -10,42 +10,44 @@ from contextlib import contextmanager, redirect_stdout
 from typing import Any
 
 import zoo
-from zoo.cli.parser import LIGHTNING_COMMANDS, build_parser
+from zoo.cli.parser import COMMANDS, Command, command_of, top_parser
 from zoo.errors import ZooError, printable
-
-_RANKS = ("RANK", "LOCAL_RANK", "NODE_RANK", "SLURM_PROCID")  # only the first process prints
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     if arguments is None:  # the process is ours
         gc.set_threshold(100_000)  # libraries' objects are many, and never garbage
         atexit.register(gc.freeze)  # which spares the exit a second of sweeping them
-    parser = build_parser()
-    parsed, extra = parser.parse_known_args(arguments)
-    options = vars(parsed)
-    command, as_json = options.pop("command"), options.pop("json", False)
-    if command is None:
-        parser.print_help()
+    name, *words = (sys.argv[1:] if arguments is None else arguments) or [""]
+    if not name:
+        top_parser().print_help()
         return 0
-    if command in LIGHTNING_COMMANDS:
+    if name not in COMMANDS:
+        top_parser().parse_args([name])  # it prints the help, the version or the mistake, and exits
+    command = command_of(name, words)
+    parsed, extra = command.parser.parse_known_args(command.words)
+    options = vars(parsed)
+    as_json = options.pop("json", False)
+    if command.takes_lightning_flags:
         options["arguments"] = extra
         if {"-h", "--help"} & set(extra):
-            print(options.pop("own_help")())
-        options.pop("own_help", None)
+            command.parser.print_help()
     elif extra:
         several = any(map(os.path.isfile, extra))
         remedy = (
             "Give several files as a folder or a quoted glob"
             if several
-            else f"See zoo {command} --help"
+            else f"See {command.parser.prog} --help"
         )
-        parser.exit(2, printable(f"zoo: {command} does not take {' '.join(extra)}. {remedy}.\n"))
+        message = f"zoo: {name} does not take {' '.join(extra)}. {remedy}.\n"
+        command.parser.exit(2, printable(message))
     try:
-        # Whatever a library or plugin prints must not end up inside the JSON.
-        with redirect_stdout(sys.stderr if as_json else sys.stdout), _process_group(command):
-            result = _call(command, options)
-        if all(os.environ.get(name, "0") == "0" for name in _RANKS):
-            _print(result, as_json)
+        with _process_group(name):
+            # Whatever a library or plugin prints must not end up inside the JSON.
+            with redirect_stdout(sys.stderr if as_json else sys.stdout):
+                result = _call(command, options)
+            if _is_first_process():
+                _print(result, as_json)
     except BrokenPipeError:  # as under `| head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except (ZooError, OSError) as error:
@@ -66,25 +68,29 @@ def _explained(error: Exception) -> str:
     return f"{error.filename}: {error.strerror}. Check the path."
 
 
-def _call(command: str, options: dict[str, Any]) -> Any:
-    if command != "plugins":
-        return getattr(zoo, command)(*options.pop("positional", ()), **options)
-    action, *rest = words = options.pop("words", None) or [""]
-    if action == "new" and len(rest) == 2:
-        return zoo.new_plugin(rest[0], rest[1], options.get("out"))
-    if action == "check" and len(rest) == 1:
-        return zoo.check_plugin(*rest)
-    if len(words) > 1 or action in ("new", "check"):
-        raise ZooError(
-            "Use zoo plugins, zoo plugins NAME, zoo plugins new KIND NAME, "
-            "or zoo plugins check NAME."
-        )
-    return zoo.plugins(action or None, load=options.get("load", False))
+def _call(command: Command, options: dict[str, Any]) -> Any:
+    positional = []
+    if any(parameter.repeated for parameter in command.twin.parameters):
+        for parameter in command.twin.parameters:
+            if parameter.repeated:
+                positional += options.pop(parameter.name, [])
+            elif parameter.by_position:
+                positional.append(options.pop(parameter.name))
+    return getattr(zoo, command.function)(*positional, **options)
+
+
+def _is_first_process() -> bool:
+    """By the process group, if any. A launcher's variables also mark runs that are independent."""
+    if "torch.distributed" not in sys.modules:
+        return True
+    from zoo.support.parallel import process_rank
+
+    return process_rank()[0] == 0
 
 
 def _print(result: Any, as_json: bool) -> None:
     if as_json:
-        from zoo.serial import to_json
+        from zoo.support.serial import to_json
 
         sys.stdout.write(to_json(result.to_dict()))
     else:
@@ -99,7 +105,7 @@ def _print(result: Any, as_json: bool) -> None:
 @contextmanager
 def _process_group(command: str) -> Iterator[None]:
     """Under torchrun, `zoo elect` shares the voters out. Lightning sees to its own commands."""
-    if command != "elect" or int(os.environ.get("WORLD_SIZE", 1)) == 1:
+    if command != "elect" or "RANK" not in os.environ or os.environ.get("WORLD_SIZE", "1") == "1":
         yield
         return
     import torch.distributed as distributed

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from zoo.elections.arrays import NO_ITEM, sum_by
+from zoo.elections.engine.arrays import NO_ITEM, sum_by
 from zoo.elections.profile import Profile
 
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from zoo.elections.arrays import Floats, Ints, Mask
+from zoo.elections.engine.arrays import Floats, Ints, Mask
 from zoo.elections.profile import Profile
 
 
@@ -65,7 +65,22 @@ class Rule(ABC):
 
 
 def highest(scores: ArrayLike, profile: Profile, seats: int, unit: str = "votes") -> Count:
-    """The count of any rule that scores every item once and takes the best. Ties go by lot."""
+    """The count of any rule that scores every item once and takes the best. Ties go by lot.
+
+    Args:
+        scores: one for each item, summed over the whole electorate.
+        profile: the ballots, which settle ties.
+        seats: how many to elect.
+        unit: what a score measures, for the reasons.
+
+    Returns:
+        The count, in one round.
+
+    Example:
+        >>> profile = zoo.elections.RankedProfile.from_rankings([[0, 1], [2], [2, 1]])
+        >>> highest([1, 0, 2], profile, seats=2).winners
+        [2, 0]
+    """
     tallies = np.asarray(scores)
     order = np.lexsort((profile.lot, -tallies))
     tie = seats < len(order) and tallies[order[seats - 1]] == tallies[order[seats]]
@@ -76,7 +91,21 @@ def highest(scores: ArrayLike, profile: Profile, seats: int, unit: str = "votes"
 
 
 def best_of(scores: Ints, among: Mask, profile: Profile) -> tuple[int, int, bool]:
-    """The item out of `among` with the highest score, that score, and whether the lot chose it."""
+    """One step of a rule that picks one winner at a time.
+
+    Args:
+        scores: one for each item.
+        among: which items may be picked.
+        profile: the ballots, which settle ties.
+
+    Returns:
+        The item with the highest score, that score, and whether the lot chose it.
+
+    Example:
+        >>> profile = zoo.elections.RankedProfile.from_rankings([[0, 1], [2], [2, 1]])
+        >>> best_of(np.array([5, 3, 9]), np.array([True, True, False]), profile)
+        (0, 5, False)
+    """
     tied = np.flatnonzero(among & (scores == scores[among].max()))
     winner = int(tied[profile.lot[tied].argmin()])
     return winner, int(scores[winner]), len(tied) > 1

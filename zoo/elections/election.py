@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from zoo.elections.arrays import Floats, Ints
 from zoo.elections.count import Count, Round, Rule
+from zoo.elections.engine.arrays import Floats, Ints
 from zoo.elections.metrics import disliked_by_majority
 from zoo.elections.profile import Profile
 from zoo.errors import ZooError

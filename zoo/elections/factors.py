@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from zoo.elections import scoring
-from zoo.elections.arrays import NO_ITEM, Floats, Ints, Mask, aligned_block, item_dtype
+from zoo.elections.engine import scoring
+from zoo.elections.engine.arrays import NO_ITEM, Floats, Ints, Mask, aligned_block, item_dtype
 from zoo.elections.own_votes import OwnVotes
 from zoo.elections.profile import Ballots, NextChoice, Profile, checked_weights, numbered
 from zoo.elections.ranked import RankedProfile
 from zoo.errors import ZooError
-from zoo.hashing import Keys, counter_keys, made_distinct
-from zoo.parallel import spans, threaded
+from zoo.support.hashing import Keys, counter_keys, made_distinct
+from zoo.support.parallel import map_threads, slices
 
 SMALL_ENTRIES = 2**20  # sorting this many scores is quicker than loading the compiled kernels
 CACHED_ENTRIES = 2**18  # scores in a block that the CPU's cache holds
@@ -54,14 +54,14 @@ class FactorProfile(Profile):
         self._bounds = np.empty(rows, np.float32)
         keys = np.empty(rows, np.uint64) if voter_keys is None else voter_keys
 
-        def survey(part: slice) -> None:
+        def summarise_block(part: slice) -> None:
             block = self._voters[part]
             norms = scoring.norms(block, "voters", part.start)
             self._bounds[part] = scoring.error_bounds(block, norms * self._largest_item)
             if voter_keys is None:
                 keys[part] = scoring.content_keys(block) + counter_keys(self.weights[part])
 
-        list(threaded(survey, spans(rows, 2**15)))
+        list(map_threads(summarise_block, slices(rows, 2**15)))
         self.voter_keys = made_distinct(keys)
 
     @cached_property
@@ -77,7 +77,7 @@ class FactorProfile(Profile):
     def rankings(self) -> Iterator[Ballots]:
         if self._is_small:
             return self._written_out.rankings()
-        return threaded(self._sort, spans(self.rows, CACHED_ENTRIES // self.candidates))
+        return map_threads(self._sort, slices(self.rows, CACHED_ENTRIES // self.candidates))
 
     def top(self, depth: int, rows: Ints | None = None, among: Mask | None = None) -> Ints:
         if self._is_small:
@@ -118,7 +118,7 @@ class FactorProfile(Profile):
             yield from self._written_out.positions(items)
             return
         columns, wanted = np.arange(self.candidates), np.array(items, np.int64)
-        for part in spans(self.rows, JOB_ENTRIES // max(len(wanted), 1)):
+        for part in slices(self.rows, JOB_ENTRIES // max(len(wanted), 1)):
             rows = np.arange(part.start, part.stop, dtype=np.int32)
             places = np.empty((len(rows), len(wanted)), item_dtype(self.candidates))
             yield part, self._run(self._kernels.item_positions, rows, columns, wanted, places)
@@ -128,7 +128,7 @@ class FactorProfile(Profile):
         if self._own:
             cast = self._own.counts * np.repeat(self.weights, self._own.lengths)
             return self.tally(self._own.items, cast).astype(float)
-        parts = spans(self.rows, CACHED_ENTRIES // self._items.shape[1])
+        parts = slices(self.rows, CACHED_ENTRIES // self._items.shape[1])
         largest = max(self.gather(max((abs(self._voters[p]).max() for p in parts), default=0)))
         unit = 2.0 ** (np.frexp(float(largest))[1] - 31)  # whole units add up exactly in any order
         crowd = np.zeros(self._items.shape[1], np.int64)
@@ -145,13 +145,13 @@ class FactorProfile(Profile):
 
     @cached_property
     def _kernels(self) -> Any:
-        from zoo.elections import kernels
+        from zoo.elections.engine import factor_kernels
 
-        return kernels
+        return factor_kernels
 
     @cached_property
     def _accelerator(self) -> Any:
-        from zoo.elections.accelerator import Accelerator
+        from zoo.elections.engine.gpu import Accelerator
 
         return Accelerator(self._voters, self._items, str(self._device))
 
@@ -176,12 +176,12 @@ class FactorProfile(Profile):
             blank = np.ravel(abs(self._voters[rows]).sum(axis=1) == 0)
             alike[rows[blank]] = True
             rows = rows[~blank & (self.candidates > 1)]
-            for some in spans(len(rows), CACHED_ENTRIES // self.candidates):
+            for some in slices(len(rows), CACHED_ENTRIES // self.candidates):
                 alike[rows[some]] = scoring.all_alike(
                     self._voters[rows[some]], self._items, self._bounds[rows[some]]
                 )
 
-        list(threaded(find, spans(self.rows, 2**15)))
+        list(map_threads(find, slices(self.rows, 2**15)))
         return alike
 
     def _overrule(self, scores: Floats, rows: Ints, column_of: Ints) -> Mask:
@@ -219,7 +219,7 @@ class FactorProfile(Profile):
             chosen = rows[job]
             voters = self._voters[chosen] if sparse else self._voters.take(chosen, axis=0)
             bounds, keys = self._bounds.take(chosen), self.voter_keys.take(chosen)
-            blocks = spans(len(chosen), CACHED_ENTRIES // packed.shape[1])
+            blocks = slices(len(chosen), CACHED_ENTRIES // packed.shape[1])
             buffer = aligned_block(blocks[0].stop, width)
             for block in blocks:
                 factors, scores = voters[block], buffer[: block.stop - block.start]
@@ -235,7 +235,7 @@ class FactorProfile(Profile):
                     *(self._items, self.item_keys, subject, out[job][block]),
                 )
 
-        list(threaded(work, spans(len(rows), JOB_ENTRIES // max(width, 256))))
+        list(map_threads(work, slices(len(rows), JOB_ENTRIES // max(width, 256))))
         return out
 
     def _sort(self, part: slice) -> Ballots:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import ArrayLike
 
-from zoo.elections.arrays import NO_ITEM, Ints, Mask, sum_by
+from zoo.elections.engine.arrays import NO_ITEM, Ints, Mask, sum_by
 from zoo.elections.profile import Profile
 
 TOP_CHOICES = 10
@@ -98,13 +98,13 @@ def _representation(
 def disliked_by_majority(profile: Profile, percent: float) -> Mask:
     """Items in the bottom `percent` for most voters. Unranked counts if it cannot be higher."""
     start = bottom_starts(profile.candidates, percent)
-    judges, spared = 0, np.zeros(profile.candidates, np.int64)
+    long_ballots, spared = 0, np.zeros(profile.candidates, np.int64)
     for _, rankings, weights in profile.rankings():
         if rankings.shape[1] >= start:
-            judging = weights * (rankings[:, start - 1] != NO_ITEM)
-            judges += int(judging.sum(dtype=np.int64))
-            spared += sum_by(rankings[:, :start], judging[:, None], profile.candidates)
-    return 2 * profile.total(judges - spared) > profile.voters
+            counted = weights * (rankings[:, start - 1] != NO_ITEM)
+            long_ballots += int(counted.sum(dtype=np.int64))
+            spared += sum_by(rankings[:, :start], counted[:, None], profile.candidates)
+    return 2 * profile.total(long_ballots - spared) > profile.voters
 
 
 def flat_metrics(served: Representation) -> dict[str, float]:

@@ -6,9 +6,9 @@ from typing import Self
 
 import numpy as np
 
-from zoo.elections.arrays import NO_ITEM, Floats, Ints, Mask, offsets_of, ragged_range
-from zoo.elections.scoring import OWN_VOTE
-from zoo.hashing import Keys, mix
+from zoo.elections.engine.arrays import NO_ITEM, Floats, Ints, Mask, offsets_of, ragged_range
+from zoo.elections.engine.scoring import OWN_VOTE
+from zoo.support.hashing import Keys, mix
 
 
 @dataclass(frozen=True)

@@ -10,10 +10,10 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from zoo.elections.arrays import NO_ITEM, Floats, Ints, Mask, ragged_range, sum_by
+from zoo.elections.engine.arrays import NO_ITEM, Floats, Ints, Mask, ragged_range, sum_by
 from zoo.errors import ZooError
-from zoo.hashing import Keys, counter_keys, mix, text_keys
-from zoo.parallel import all_gather, all_sum, process_rank
+from zoo.support.hashing import Keys, counter_keys, mix, text_keys
+from zoo.support.parallel import all_gather, all_sum, own_share, process_rank
 
 MAX_CANDIDATES = 1_000_000
 MAX_VOTERS = 2**31 - 1
@@ -86,7 +86,7 @@ class Profile(ABC):
 
     @cached_property
     def lot(self) -> Ints:
-        """Each item's place in the seeded draw that settles ties: the lower, the luckier."""
+        """Each item's place in the seeded draw that settles ties: the lower wins."""
         return np.argsort(np.argsort(self.item_keys))
 
     @cached_property
@@ -156,14 +156,14 @@ class Profile(ABC):
         if self.total(weights.sum(dtype=np.int64)) > MAX_DRAWN_VOTERS:
             raise ZooError(f"Lots are drawn among {MAX_DRAWN_VOTERS:,} voters at most. Use stv.")
         owner, copy_number = ragged_range(weights)
-        tickets = mix(self.voter_keys[rows][owner] ^ ~self.item_keys[item])
-        tickets = mix(tickets ^ counter_keys(copy_number))
-        ordered = np.sort(tickets)
+        draws = mix(self.voter_keys[rows][owner] ^ ~self.item_keys[item])
+        draws = mix(draws ^ counter_keys(copy_number))
+        ordered = np.sort(draws)
         cut = 0
         for bit in reversed(range(64)):  # the highest cut with no more than `voters` under it
             if self.total(np.searchsorted(ordered, np.uint64(cut | 1 << bit))) <= voters:
                 cut |= 1 << bit
-        return np.bincount(owner[tickets < np.uint64(cut)], minlength=len(rows))
+        return np.bincount(owner[draws < np.uint64(cut)], minlength=len(rows))
 
     def only(self, keep: Mask) -> Self:
         """The same ballots without the other items. Those kept are numbered from 0 again."""
@@ -175,10 +175,9 @@ class Profile(ABC):
 
     def shard(self) -> Self:
         """This process's share of the rows. Every process must then make the same calls."""
-        rank, processes = process_rank()
-        if processes == 1 or self.sharded:
+        if process_rank()[1] == 1 or self.sharded:
             return self
-        rows = slice(self.rows * rank // processes, self.rows * (rank + 1) // processes)
+        rows = own_share(self.rows)
         part = self.part(rows)
         part.share, part.sharded = rows, True
         return part

@@ -8,11 +8,19 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from zoo.elections.arrays import NO_ITEM, Floats, Ints, Mask, item_dtype, offsets_of, ragged_range
+from zoo.elections.engine.arrays import (
+    NO_ITEM,
+    Floats,
+    Ints,
+    Mask,
+    item_dtype,
+    offsets_of,
+    ragged_range,
+)
 from zoo.elections.profile import Ballots, NextChoice, Profile, checked_weights, numbered
 from zoo.errors import ZooError
-from zoo.hashing import Keys, counter_keys, made_distinct, mix, text_keys
-from zoo.parallel import spans, threaded
+from zoo.support.hashing import Keys, counter_keys, made_distinct, mix, text_keys
+from zoo.support.parallel import map_threads, slices
 
 BLOCK_ENTRIES = 2**20
 SMALL_ENTRIES = 2**22  # up to here NumPy is done before the compiled kernels have loaded
@@ -49,7 +57,7 @@ class RankedProfile(Profile):
                 f"{items[entry]}. Use 0 to {self.candidates - 1}, and -1 only to pad the end."
             )
         self._items = items.astype(item_dtype(self.candidates), copy=False)
-        list(threaded(self._refuse_repeats, self._blocks()))
+        list(map_threads(self._refuse_repeats, self._blocks()))
 
     @classmethod
     def from_rankings(
@@ -153,7 +161,7 @@ class RankedProfile(Profile):
 
     def _adopt_quickly(self, items: Ints) -> bool:
         """False if anything is wrong, which the slower checks then name."""
-        from zoo.elections.ranked_kernels import copy_if_valid
+        from zoo.elections.engine.ranked_kernels import copy_if_valid
 
         self._items = np.empty(len(items), item_dtype(self.candidates))
 
@@ -161,14 +169,14 @@ class RankedProfile(Profile):
             offsets = self._offsets[rows.start : rows.stop + 1]
             return copy_if_valid(items, offsets, self.candidates, self._items)
 
-        return all(list(threaded(copy, self._blocks())))
+        return all(list(map_threads(copy, self._blocks())))
 
     def _seek(self, cursor: Ints, end: Ints, among: Mask) -> Ints:
         """Move each cursor, in place, to its next item out of `among`."""
         self._refuse_equal_ranks()
         found = np.full(len(cursor), NO_ITEM, self._items.dtype)
         if len(self._items) > SMALL_ENTRIES:
-            from zoo.elections.ranked_kernels import seek
+            from zoo.elections.engine.ranked_kernels import seek
 
             seek(self._items, cursor, end, among, found)
             return found
@@ -184,7 +192,7 @@ class RankedProfile(Profile):
         return found
 
     def _blocks(self) -> list[slice]:
-        return spans(self.rows, BLOCK_ENTRIES // self.lengths.max(initial=1))
+        return slices(self.rows, BLOCK_ENTRIES // self.lengths.max(initial=1))
 
     def _padded(self, rows: slice) -> Ints:
         lengths = self.lengths[rows]

@@ -1,17 +1,5 @@
-"""Posts and keywords to scores. A plugin needs only the names below."""
+"""Posts and a topic to scores. A plugin needs only the names in `__init__.pyi`."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from zoo.support.imports import lazy_exports
 
-if TYPE_CHECKING:
-    from zoo.relevance.encoder import Encoder
-    from zoo.relevance.head import Batch, Head, Setting
-
-__all__ = ["Batch", "Encoder", "Head", "Setting"]
-
-
-def __getattr__(name: str) -> Any:
-    """Lazily, because they import torch and the audit does not need it."""
-    if name not in __all__:
-        raise AttributeError(name)
-    return getattr(import_module(f"{__name__}.{'encoder' if name == 'Encoder' else 'head'}"), name)
+__getattr__, __dir__, __all__ = lazy_exports(__name__, __file__)

@@ -11,12 +11,12 @@ import numpy as np
 import polars as pl
 
 from zoo.errors import ZooError
-from zoo.progress import progress
 from zoo.relevance.keywords import Keywords
+from zoo.support.progress import progress
+from zoo.support.text import cleaned
 from zoo.tables import Table
 from zoo.tables.kinds import LONGEST_POST, refuse_long_posts
 from zoo.tables.values import in_order
-from zoo.text import cleaned
 
 NEUTRAL = "neutral"
 _WHOLE_LIST = -1

@@ -6,17 +6,23 @@ from functools import cached_property
 
 import polars as pl
 
-from zoo.hashing import counter_keys, text_keys
-from zoo.progress import progress
 from zoo.relevance.keywords import Keywords
+from zoo.support.hashing import Keys, counter_keys, text_keys
+from zoo.support.progress import progress
+from zoo.support.text import cleaned
 from zoo.tables import Table
 from zoo.tables.kinds import LONGEST_POST, refuse_long_posts
 from zoo.tables.values import in_order, parse_labels, refuse_unread
-from zoo.text import cleaned
 
 _SPLITS = {"train": "train", "training": "train", "test": "test", "testing": "test"}
 _SPLITS |= dict.fromkeys(("val", "valid", "validation", "dev"), "val")
 _SAME_POST = 80  # characters; a retweet is often cut short after them
+
+
+def post_keys(texts: pl.Series, seed: int = 0) -> Keys:
+    """A key for each cleaned post, which its copies and retweets share."""
+    gist = texts.str.to_lowercase().str.replace(r"^(rt\b\W*)+", "")
+    return text_keys(gist.str.replace_all(r"\W+", "").str.head(_SAME_POST), seed)
 
 
 @dataclass
@@ -59,33 +65,31 @@ class Corpus:
             )
 
     def sample(self, ordinary: int, special: int, use_gold: bool) -> pl.DataFrame:
-        """The luckiest `ordinary` posts of each split and, in training, `special` labelled ones.
+        """A random `ordinary` posts of each split and, in training, `special` labelled ones.
 
         `uniform` marks the first kind, among which the topic is as common as in the corpus.
         """
         labelled = (pl.col("keywords").list.len() > 0) | (pl.lit(use_gold) & (pl.col("gold") >= 0))
-        place = pl.col("luck").rank("ordinal")
+        place = pl.col("draw").rank("ordinal")
         uniform = place.over("split") <= ordinary
         wanted = uniform | (labelled & (place.over("split", labelled) <= special))
         kept = pl.DataFrame()
         with progress("Matching keywords", len(self)) as advance:
             for batch in self.batches():
-                luck = counter_keys(batch["row"].to_numpy(), self.seed << 32)
-                batch = batch.drop("id").with_columns(luck=luck).filter(pl.col("text") != "")
+                draw = counter_keys(batch["row"].to_numpy(), self.seed << 32)
+                batch = batch.drop("id").with_columns(draw=draw).filter(pl.col("text") != "")
                 kept = (
                     pl.concat([kept, batch]).filter(wanted) if len(kept) else batch.filter(wanted)
                 )
                 # Copying lets go of the buffers of all the rows that were dropped.
                 kept = kept.with_columns(pl.col("text") + "")
-                advance(len(luck))
-        return kept.with_columns(uniform=uniform).sort("luck")
+                advance(len(draw))
+        return kept.with_columns(uniform=uniform).sort("draw")
 
     def with_splits(self, rows: pl.DataFrame, val_share: float, test_share: float) -> pl.DataFrame:
         """Keep a supplied split. Otherwise draw one by text, so that copies stay together."""
         supplied = "split" in self.posts.columns
-        gist = pl.col("text").str.to_lowercase().str.replace(r"^(rt\b\W*)+", "")
-        gist = gist.str.replace_all(r"\W+", "").str.head(_SAME_POST)
-        draw = pl.lit(text_keys(rows.select(gist).to_series(), self.seed) / 2**64)
+        draw = pl.lit(post_keys(rows["text"], self.seed) / 2**64)
         test = pl.col("split") == "test" if supplied else draw < test_share
         val = draw >= 1 - val_share
         if supplied:

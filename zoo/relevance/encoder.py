@@ -1,13 +1,17 @@
 """The contract for an encoder."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
+import torch
 from safetensors.torch import load_model, save_model
 from torch import Tensor, nn
 
+from zoo.support.progress import progress
+
 _WEIGHTS = "weights.safetensors"
+_POSTS_AT_ONCE, _POSTS_AT_ONCE_ON_GPU = 2048, 16_384  # few enough for the bar to move
 
 
 class Encoder(nn.Module):
@@ -48,13 +52,16 @@ class Encoder(nn.Module):
         load_model(self, folder / _WEIGHTS)
 
 
-def resize_on_load(module: nn.Module) -> None:
-    """Let a module's own tensors take the shapes of a saved state, as a vocabulary's must."""
-
-    def resize(module: nn.Module, state: dict[str, Tensor], prefix: str, *_: Any) -> None:
-        own = [*module.named_parameters(recurse=False), *module.named_buffers(recurse=False)]
-        for name, tensor in own:
-            if (saved := state.get(prefix + name)) is not None and saved.shape != tensor.shape:
-                tensor.data = tensor.new_empty(saved.shape)
-
-    module.register_load_state_dict_pre_hook(resize)
+@torch.no_grad()
+def in_batches(model: Callable[[list[str]], Tensor], texts: list[str], label: str) -> Tensor:
+    """The model's rows for at least one text, gathered on the CPU, under a progress bar."""
+    parts: list[Tensor] = []
+    start, size = 0, _POSTS_AT_ONCE
+    with progress(label, len(texts)) as advance:
+        while start < len(texts):
+            rows = model(texts[start : start + size])
+            parts.append(rows.cpu())
+            advance(len(rows))
+            start += size
+            size = _POSTS_AT_ONCE if rows.is_cpu else _POSTS_AT_ONCE_ON_GPU
+    return torch.cat(parts)

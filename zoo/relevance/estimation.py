@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from zoo.hashing import counter_keys
+from zoo.support.hashing import counter_keys
 
 # Strata end at these multiples of the number selected, where on-topic posts thin out.
 _EDGES = (0.5, 1, 2, 4, 12)
@@ -23,11 +23,11 @@ def strata(order: np.ndarray, selected: int) -> np.ndarray:
 
 def draw_sample(stratum: np.ndarray, size: int, seed: int) -> np.ndarray:
     """Indexes of posts, shuffled. What a small stratum cannot supply comes from the others."""
-    luck = counter_keys(np.arange(len(stratum)), seed << 32)
+    draw = counter_keys(np.arange(len(stratum)), seed << 32)
     turn = np.empty(len(stratum))
     for number, share in enumerate(_SAMPLE_SHARES):
         members = np.flatnonzero(stratum == number)
-        turn[members[luck[members].argsort()]] = np.arange(len(members)) / share
+        turn[members[draw[members].argsort()]] = np.arange(len(members)) / share
     return np.random.default_rng(seed % 2**64).permutation(turn.argsort(kind="stable")[:size])
 
 

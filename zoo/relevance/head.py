@@ -1,69 +1,68 @@
-"""The contract for a head, and what a head is told."""
+"""The contract for a head."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
-from typing import Any, Self
+from collections.abc import Sequence
+from dataclasses import dataclass
 
-import torch
 from torch import Tensor, nn
 
-UNKNOWN = -1
-
-
-@dataclass
-class Batch:
-    """Training examples. Every tensor has a row for each text."""
-
-    texts: list[str]
-    row: Tensor  # the post's place in its table
-    target: Tensor  # how likely it is to be on the topic, from 0 to 1
-    label: Tensor  # whether a keyword, or a gold label used in training, says that it is
-    weight: Tensor
-    group: Tensor  # an index, or UNKNOWN
-    gold: Tensor  # 0, 1 or UNKNOWN; for metrics only
-    held_out: Tensor  # whether only keywords kept out of training match it
-    features: Tensor | None = None  # a frozen encoder's, computed beforehand
-
-    def __len__(self) -> int:
-        return len(self.texts)
-
-    def take(self, indexes: Any) -> Self:
-        """The batch of these rows, given as a list or tensor of indexes."""
-        rows = torch.as_tensor(indexes, dtype=torch.long)
-        texts = [self.texts[row] for row in rows.tolist()]
-        return replace(self._with_each(lambda tensor: tensor[rows]), texts=texts)
-
-    def to(self, device: torch.device) -> Self:
-        """Lightning calls this, where it would otherwise search every text for tensors."""
-        return self._with_each(lambda tensor: tensor.to(device))
-
-    def _with_each(self, change: Callable[[Tensor], Tensor]) -> Self:
-        values = vars(self).items()
-        changed: Any = {name: change(value) for name, value in values if isinstance(value, Tensor)}
-        return replace(self, **changed)
+from zoo.relevance.batch import Batch
 
 
 @dataclass(frozen=True)
-class Setting:
+class HeadShape:
+    """The sizes that a head builds its layers for.
+
+    Attributes:
+        dim: numbers in each row of the features that it is given.
+        groups: how many groups the training posts have.
+        frozen: whether the encoder is.
+    """
+
     dim: int
     groups: int
-    frozen: bool  # whether the encoder is
+    frozen: bool
+
+
+Setting = HeadShape  # the name that `zoo plugins new head` wrote into users' packages in 0.1.0
 
 
 class Head(nn.Module):
-    """Reads the features. Write `build` and any of the other methods; one head must `score`."""
+    """Reads the features. Write `build` and any of the other methods; some head must `score`.
 
-    needs_descent = True  # False if `prepare` leaves nothing for gradient descent to do
-    needs_shared_layer = False  # True to get a trainable layer under all heads, if there is none
+    A head that scores is given the encoder's features, or its own `columns` if it has any. A head
+    that transforms or only adds a loss is given both, so that debiasing reaches all of the score.
 
-    def build(self, setting: Setting) -> None:
-        """Create the layers, now that their sizes are known."""
+    Attributes:
+        needs_descent: False if `prepare` leaves nothing for gradient descent to do.
+        needs_shared_layer: True to get a trainable layer under all heads, if there is none.
+        width: how many features `columns` gives for each post.
+        exposed: whether the other heads see and change those features.
+        share: its part of the score. Heads that leave it None share the rest equally.
+        bounded: True if `score` already runs from 0 to 1, and so needs no scaling.
+    """
+
+    needs_descent = True
+    needs_shared_layer = False
+    width = 0
+    exposed = True
+    share: float | None = None
+    bounded = False
+
+    def build(self, shape: HeadShape) -> None:
+        """Create the layers. This runs again if the posts have other than two groups."""
+
+    def adapt(self, examples: Batch) -> None:
+        """Learn what `columns` needs from the training posts and their targets."""
+
+    def columns(self, texts: Sequence[str]) -> Tensor:
+        """Features of the head's own, read from the text: `width` of them for each post."""
+        raise NotImplementedError
 
     def prepare(self, examples: Batch, features: Tensor | None) -> None:
         """See all examples before training, and their features if the encoder is frozen."""
 
     def transform(self, features: Tensor) -> Tensor:
-        """Change the features that the scoring head and every loss see."""
+        """Change the features that the scoring heads and every loss see."""
         return features
 
     def loss(self, features: Tensor, batch: Batch, progress: float) -> Tensor | None:
@@ -73,3 +72,7 @@ class Head(nn.Module):
     def score(self, features: Tensor) -> Tensor | None:
         """A number for each post, higher when it is on the topic. Groups are not known here."""
         return None
+
+
+def overrides(head: Head, method: str) -> bool:
+    return getattr(type(head), method) is not getattr(Head, method)

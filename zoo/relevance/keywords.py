@@ -9,11 +9,11 @@ from pathlib import Path
 import polars as pl
 
 from zoo.errors import ZooError
-from zoo.paths import local
+from zoo.support.paths import local
+from zoo.support.text import UNSPACED, cleaned
 from zoo.tables import decoded_text, scan_table
 from zoo.tables.files import expand, format_of
 from zoo.tables.grids import sheet_cells
-from zoo.text import UNSPACED, cleaned
 
 KeywordSource = str | os.PathLike[str] | Sequence[str]
 
@@ -42,10 +42,10 @@ class Keywords:
         )
         if not 0 < len(listed) <= MAX_KEYWORDS:
             raise ZooError(f"{name} has {len(listed):,} keywords. List 1 to {MAX_KEYWORDS:,}.")
-        for word in listed.filter(pl.col("plain") == "")["word"]:
+        if unmatchable := listed.filter(pl.col("plain") == "")["word"].to_list():
             raise ZooError(
-                f"{name}: {word!r} can match nothing, because links, emoji and user names are "
-                "removed from posts. Take it out."
+                f"{name}: {unmatchable[0]!r} can match nothing, because links, emoji and user "
+                "names are removed from posts. Take it out."
             )
         listed = listed.unique("plain", keep="first", maintain_order=True)
         self.words: list[str] = listed["word"].to_list()

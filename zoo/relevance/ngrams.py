@@ -8,8 +8,8 @@ import polars as pl
 from numba import njit
 from numpy.typing import NDArray
 
-from zoo import hashing
-from zoo.text import UNSPACED
+from zoo.support import hashing
+from zoo.support.text import UNSPACED
 
 _mix = njit(hashing.mix)
 _PRIME = np.uint64(0x100000001B3)
@@ -19,9 +19,18 @@ _SPACE = np.uint64(32)
 def ngram_keys(
     texts: Sequence[str], characters: int = 0
 ) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-    """All texts' keys end to end, and the offsets where each text's begin and the last one's end.
+    """Hash each text's words and pairs of words.
 
-    `characters` (up to 8) adds every run of that many bytes in a word, its edges included.
+    Args:
+        texts: cleaned posts.
+        characters: up to 8. It adds every run of that many bytes in a word, its edges included.
+
+    Returns:
+        All texts' keys end to end, and the offsets where each text's begin and the last one's end.
+
+    Example:
+        >>> ngram_keys(["rent control", "", "rent"])[1].tolist()
+        [0, 3, 3, 4]
     """
     spaced = (
         pl.Series(texts, dtype=pl.String)

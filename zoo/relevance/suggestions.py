@@ -4,11 +4,11 @@ import numpy as np
 import polars as pl
 
 from zoo.relevance.keywords import Keywords
-from zoo.text import words
+from zoo.support.text import words
 
 _SHORTLIST = 300
-_LEAST_POSTS = 3
-_LEAST_ON_TOPIC = 0.6
+_MIN_POSTS = 3
+_MIN_ON_TOPIC = 0.6
 
 
 def balancing_keywords(posts: pl.DataFrame, keywords: Keywords, count: int = 20) -> pl.DataFrame:
@@ -31,7 +31,7 @@ def balancing_keywords(posts: pl.DataFrame, keywords: Keywords, count: int = 20)
         for keyword, at in (
             listed.find(posts["text"]).group_by("keyword").agg("at").sort("keyword").rows()
         ):
-            if selected[at].mean() >= _LEAST_ON_TOPIC:
+            if selected[at].mean() >= _MIN_ON_TOPIC:
                 hits[listed.words[keyword]] = np.array(at)
     on_topic = (members & selected).sum(axis=1) if groups else np.zeros(0)
     while hits and len(rows) < count:
@@ -75,7 +75,7 @@ def _typical_phrases(posts: pl.DataFrame, unmatched: pl.Series) -> list[str]:
         .unique(["index", "phrase"])
         .group_by("phrase")
         .agg(share=pl.col("selected").mean(), new=(pl.col("selected") & pl.col("unmatched")).sum())
-        .filter(pl.col("share") >= _LEAST_ON_TOPIC, pl.col("new") >= _LEAST_POSTS)
+        .filter(pl.col("share") >= _MIN_ON_TOPIC, pl.col("new") >= _MIN_POSTS)
     )
     return (
         counts.sort(["new", "phrase"], descending=[True, False])["phrase"]

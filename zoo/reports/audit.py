@@ -21,8 +21,8 @@ def audit_report(audit: Audit, suggestions: pl.DataFrame | None = None) -> Repor
     else:
         odds = math.exp(whole.log_odds_by_group[whole.leaning])
         finding = (
-            f"The list leans {'strongly ' * (odds >= 3)}{whole.leaning}: that group's posts have "
-            f"{odds:.1f} times the odds of a match. It matches {counts} posts."
+            f"The list leans {'strongly ' if odds >= 3 else ''}{whole.leaning}: that group's "
+            f"posts have {odds:.1f} times the odds of a match. It matches {counts} posts."
         )
     if whole.too_few:
         finding += " Those are too few to judge by."

@@ -58,6 +58,7 @@ def comparison_table(
         names = dict.fromkeys(name for name in names if name.startswith(_OF_ONE_RULE))
         patterns = ["*"] if names else None
     shown = [*dict.fromkeys(n for p in patterns or HEADLINES for n in names if fnmatchcase(n, p))]
+    shown = [name for name in shown if name != "split"]
     if patterns and not shown:
         raise ZooError(
             f"No metric matches {' '.join(patterns)}. A run's metrics.json names them all."
@@ -73,6 +74,10 @@ def comparison_table(
             "data": data,
             "seeds": len(members),
         }
+        if "split" in names:
+            row["split"] = members[0].metrics.get("split")
+        if "precision/n" in names:
+            row["positives"] = _fewest_positives(members)
         for name in shown:
             found = [run.metrics[name] for run in members if run.metrics.get(name) is not None]
             row[name] = fmean(found) if found else None
@@ -85,11 +90,16 @@ def comparison_table(
     return table.drop("data") if len({run.data for run in runs}) == 1 else table, shown
 
 
+def _fewest_positives(runs: Sequence[Finished]) -> int | None:
+    counts = [run.metrics["precision/n"] for run in runs if run.metrics.get("precision/n")]
+    return int(min(counts)) if counts else None
+
+
 def readable(table: pl.DataFrame, shown: Sequence[str]) -> pl.DataFrame:
     """Each metric as "mean ± standard deviation"."""
     spread = {
         name: [
-            cell(mean) + f" ± {cell(sd)}" * (sd is not None)
+            cell(mean) if sd is None else f"{cell(mean)} ± {cell(sd)}"
             for mean, sd in table[name, f"{name}:sd"].rows()
         ]
         for name in shown
@@ -143,7 +153,8 @@ def _brief(value: Any) -> str:
         options = ",".join(
             f"{key}={_brief(inner)}" for key, inner in value.items() if key != "name"
         )
-        return f"{value.get('name', '')}{':' * bool(options)}{options}"
+        name = value.get("name", "")
+        return f"{name}:{options}" if options else name
     return " ".join(map(_brief, value)) if isinstance(value, list) else str(value)
 
 
@@ -161,14 +172,16 @@ def pivot_section(
         for run in runs
         for pattern in metrics
         for name, value in run.metrics.items()
-        if fnmatchcase(name, pattern) and value is not None and not name.endswith((":low", ":high"))
+        if fnmatchcase(name, pattern)
+        and isinstance(value, int | float)
+        and not name.endswith((":low", ":high"))
     ]
     if not cells:
         return Section(title, f"No run has {', '.join(metrics)}. Precision needs a gold column.")
     several = len({name for *_, name, _ in cells}) > 1
     long = pl.DataFrame(
         [
-            (" ".join(row), " ".join([*column, *[name] * several]) or name, float(value))
+            (" ".join(row), " ".join([*column, name] if several else column) or name, float(value))
             for row, column, name, value in cells
         ],
         [" ".join(rows) or "all", "column", "value"],
@@ -178,4 +191,14 @@ def pivot_section(
         title,
         f"Mean {', '.join(metrics)}.",
         long.pivot("column", values="value", aggregate_function="mean"),
+        caption=_caption(runs),
     )
+
+
+def _caption(runs: Sequence[Finished]) -> str:
+    splits = sorted({run.metrics["split"] for run in runs if "split" in run.metrics})
+    if not splits:
+        return ""
+    fewest = _fewest_positives(runs)
+    positives = f" Each run has {fewest:,} gold positives or more." if fewest else ""
+    return f"Split: {', '.join(splits)}.{positives}"

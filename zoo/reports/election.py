@@ -121,7 +121,7 @@ def election_report(
     shown = ", ".join(names[item] for item in election.winners[:10]) or "nobody"
     finding = (
         f"Under {rule}, {election.voters:,} voters elect "
-        f"{shown}{' and more' * (len(reasons) > 10)}."
+        f"{shown}{' and more' if len(reasons) > 10 else ''}."
     )
     if election.abstentions:
         finding += f" {election.abstentions:,} more have no preference, and abstain."

@@ -9,7 +9,7 @@ from zoo.errors import printable
 from zoo.reports.plots import render
 from zoo.reports.report import Report, cell
 
-_MOST_ROWS = 300
+_MAX_ROWS = 300
 
 
 def to_html(report: Report) -> str:
@@ -17,4 +17,4 @@ def to_html(report: Report) -> str:
     environment.filters["cell"] = lambda value: printable(cell(value))
     environment.filters["png"] = lambda plot: base64.b64encode(render(plot)).decode()
     template = (files("zoo.reports") / "page.html.jinja").read_text("utf-8")
-    return environment.from_string(template).render(report=report, most_rows=_MOST_ROWS)
+    return environment.from_string(template).render(report=report, most_rows=_MAX_ROWS)

@@ -15,6 +15,11 @@ class Section:
     plot: Callable[[Any], None] | None = None  # draws on a Matplotlib Axes
     private: bool = False  # holds posts' text, which never goes to W&B
     brief: bool = True  # also belongs in the terminal
+    caption: str = ""  # which rows the table's figures come from
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A plot is a closure, which cannot pass to another process."""
+        return vars(self) | {"plot": None}
 
 
 @dataclass(frozen=True)

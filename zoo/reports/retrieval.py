@@ -8,11 +8,11 @@ import polars as pl
 
 from zoo.relevance.audit import audit_keywords
 from zoo.relevance.corpus import Corpus
-from zoo.relevance.measures import Ranking
+from zoo.relevance.evaluation import Ranking
 from zoo.reports.audit import audit_report
-from zoo.reports.relevance import measures_section
+from zoo.reports.measures import measures_section
 from zoo.reports.report import Report, Section
-from zoo.text import cleaned
+from zoo.support.text import cleaned
 
 _SHOWN_POSTS = 10
 _UNKNOWN = "(unknown)"
@@ -38,6 +38,7 @@ def retrieval_report(
             "Who is selected",
             "Each group's posts, those that the keywords match, and those that the model selects.",
             by_group,
+            caption="From all posts, those trained on included.",
         ),
         measures_section(metrics),
         Section(

@@ -8,7 +8,7 @@ from rich.text import Text
 from zoo.errors import printable
 from zoo.reports.report import Report, cell
 
-_MOST_ROWS = 60
+_MAX_ROWS = 60
 
 
 def show(report: Report, console: Console | None = None) -> None:
@@ -22,12 +22,14 @@ def show(report: Report, console: Console | None = None) -> None:
         if not section.brief or section.table is None:
             continue
         console.print(Text(f"\n{printable(section.title)}", "bold"))
+        if section.caption:
+            console.print(Text(printable(section.caption), "dim"))
         table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, header_style="dim")
         for column in section.table:
             side = "right" if column.dtype.is_numeric() else "left"
             table.add_column(Text(printable(column.name)), justify=side, overflow="fold")  # type: ignore[arg-type]
-        for row in section.table.head(_MOST_ROWS).rows():
+        for row in section.table.head(_MAX_ROWS).rows():
             table.add_row(*(Text(printable(cell(value))) for value in row))
         console.print(table)
-        if len(section.table) > _MOST_ROWS:
-            console.print(f"... and {len(section.table) - _MOST_ROWS:,} more rows; see --json.")
+        if len(section.table) > _MAX_ROWS:
+            console.print(f"... and {len(section.table) - _MAX_ROWS:,} more rows; see --json.")

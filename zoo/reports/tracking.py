@@ -1,20 +1,18 @@
 """Weights & Biases, when asked for. Whatever goes wrong there, the run itself goes on."""
 
 import io
-import netrc
 import os
 import re
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from typing import Any
-from urllib.parse import urlparse
 
-from zoo.progress import note
 from zoo.reports.plots import render
 from zoo.reports.report import Report
-from zoo.serial import plain
+from zoo.support.progress import note
+from zoo.support.serial import plain
 
-_MOST_ROWS = 10_000
+_MAX_ROWS = 10_000
 
 
 class Tracker:
@@ -26,8 +24,8 @@ class Tracker:
             os.environ.setdefault("WANDB_ERROR_REPORTING", "false")
             import wandb
 
-            mode = options.pop("mode", None) or os.environ.get("WANDB_MODE")
-            if mode in (None, "online") and not _has_key():
+            mode = options.pop("mode", None) or wandb.setup().settings.mode
+            if mode == "online" and not wandb.login(prompt=False, verify=False):
                 mode = "offline"
             # The terminal shows posts, and so might uncommitted files: neither is captured.
             settings = wandb.Settings(silent=True, console="off", disable_git=True, save_code=False)
@@ -45,7 +43,7 @@ class Tracker:
             for section in report.sections:
                 name = re.sub(r"\W+", "_", section.title.lower()).strip("_")
                 if section.table is not None and not section.private:
-                    rows = [list(row) for row in section.table.head(_MOST_ROWS).rows()]
+                    rows = [list(row) for row in section.table.head(_MAX_ROWS).rows()]
                     logged[f"tables/{name}"] = wandb.Table(list(section.table.columns), rows)
                 if section.plot and not section.private:
                     logged[f"plots/{name}"] = wandb.Image(
@@ -61,14 +59,6 @@ class Tracker:
             self.run.finish(exit_code=int(failed))
             if offline:
                 note(f"W&B logged offline. To upload: wandb login, then wandb sync {folder}")
-
-
-def _has_key() -> bool:
-    host = urlparse(os.environ.get("WANDB_BASE_URL", "https://api.wandb.ai")).netloc
-    with suppress(OSError, netrc.NetrcParseError):
-        if netrc.netrc(os.environ.get("NETRC")).authenticators(host):
-            return True
-    return bool(os.environ.get("WANDB_API_KEY") or os.environ.get("WANDB_IDENTITY_TOKEN_FILE"))
 
 
 @contextmanager

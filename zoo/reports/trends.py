@@ -27,7 +27,9 @@ def trends_report(stream: TrendStream, metrics: Mapping[str, Any]) -> Report:
     cycle = held.sort("contested", "cycle").row(-1, named=True)
     latest = ledger.winners.filter(cycle=cycle["cycle"])
     lists = dict(latest.group_by("rule", maintain_order=True).agg("item").rows())
-    marks = ", provisional" * cycle["provisional"] + ", uncontested" * (not cycle["contested"])
+    marks = ", provisional" if cycle["provisional"] else ""
+    if not cycle["contested"]:
+        marks += ", uncontested"
     sections = [
         Section(
             "Lists by rule",
@@ -46,7 +48,7 @@ def trends_report(stream: TrendStream, metrics: Mapping[str, Any]) -> Report:
         }
         best, worst = max(served, key=served.__getitem__), min(served, key=served.__getitem__)
         differ = f"{served[best]:.0%}" != f"{served[worst]:.0%}"
-        rival = f", against {served[worst]:.0%} under {worst}" * differ
+        rival = f", against {served[worst]:.0%} under {worst}" if differ else ""
         best_rule = best if differ or len(served) == 1 else "every rule"
         finding = (
             f"Under {best_rule}, {served[best]:.0%} of voters have a winner in their inferred top "

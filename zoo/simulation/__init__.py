@@ -2,5 +2,6 @@
 
 from zoo.simulation.platform import Platform
 from zoo.simulation.ratings import simulate_ratings
+from zoo.simulation.sources import or_simulated, stand_ins
 
-__all__ = ["Platform", "simulate_ratings"]
+__all__ = ["Platform", "or_simulated", "simulate_ratings", "stand_ins"]

@@ -8,8 +8,8 @@ import numpy as np
 import polars as pl
 
 from zoo.elections import FactorProfile
-from zoo.parallel import spans
 from zoo.simulation.wording import CLOSINGS, DISLIKED, ENDINGS, FOCUS, KEYWORDS, OPENINGS, TOPICS
+from zoo.support.parallel import slices
 
 START = datetime(2024, 3, 4, tzinfo=UTC)
 _DAY = 86_400
@@ -145,7 +145,7 @@ class Platform:
     def _choose(self, users: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         voters, items = self.factors
         chosen = np.empty(len(users), int)
-        for part in spans(len(users), 2**20 // len(items)):
+        for part in slices(len(users), 2**20 // len(items)):
             odds = np.exp(voters[users[part]] @ items[:-1].T).cumsum(axis=1)
             chosen[part] = (odds < rng.random((len(odds), 1)) * odds[:, -1:]).sum(axis=1)
         return chosen

@@ -3,8 +3,8 @@
 import numpy as np
 import polars as pl
 
-from zoo.parallel import spans
 from zoo.simulation.platform import START
+from zoo.support.parallel import slices
 
 _RANK = 8
 
@@ -18,7 +18,7 @@ def simulate_ratings(
     user, item = rng.integers(users, size=ratings), (items * rng.random(ratings) ** 2).astype(int)
     value = 3.4 + rng.normal(0, 0.4, users)[user] + rng.normal(0, 0.4, items)[item]
     value += rng.normal(0, 0.6, ratings)
-    for part in spans(ratings, 2**20):
+    for part in slices(ratings, 2**20):
         value[part] += 0.6 * (tastes[user[part]] * traits[item[part]]).sum(axis=1)
     return pl.select(
         user=pl.format("u{}", pl.Series(user)),

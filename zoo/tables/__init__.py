@@ -1,6 +1,6 @@
 """The one reader of users' tables."""
 
-from zoo.tables.files import decoded_text
+from zoo.tables.files import check_expansion, decoded_text
 from zoo.tables.kinds import events_of_posts, read_events, read_users, scan_posts
 from zoo.tables.layout import Layout, Source, describe
 from zoo.tables.table import Table, scan_table
@@ -9,6 +9,7 @@ __all__ = [
     "Layout",
     "Source",
     "Table",
+    "check_expansion",
     "decoded_text",
     "describe",
     "events_of_posts",

@@ -18,7 +18,7 @@ from typing import IO, Any
 import zstandard
 
 from zoo.errors import ZooError
-from zoo.paths import local
+from zoo.support.paths import local
 
 MAX_EXPANSION = 500  # text compresses about 5 to 1, and a repetitive log 50 to 1
 ALWAYS_ALLOWED_BYTES = 2**28
@@ -59,6 +59,18 @@ def expand(pattern: Path) -> list[Path]:
 
 
 def check_expansion(path: Path, unpacked_bytes: int) -> None:
+    """Refuse a compressed file that unpacks to far more than its size.
+
+    Args:
+        path: the compressed file.
+        unpacked_bytes: how much has come out of it so far.
+
+    Example:
+        >>> _ = Path("small.gz").write_bytes(b"123")
+        >>> check_expansion(Path("small.gz"), 10**9)
+        Traceback (most recent call last):
+        zoo.errors.ZooError: small.gz unpacks to over ...
+    """
     if unpacked_bytes > max(ALWAYS_ALLOWED_BYTES, MAX_EXPANSION * path.stat().st_size):
         raise ZooError(
             f"{path} unpacks to over {MAX_EXPANSION} times its size. "

@@ -6,12 +6,12 @@ from typing import cast
 import polars as pl
 
 from zoo.errors import ZooError
-from zoo.progress import note
+from zoo.support.progress import note
+from zoo.support.text import hashtags
 from zoo.tables.layout import Layout, Source
 from zoo.tables.table import Table, scan_table
 from zoo.tables.times import parse_times
 from zoo.tables.values import parse_numbers, refuse_rounded, refuse_unread, respelled, stripped
-from zoo.text import hashtags
 
 MAX_POST_CHARACTERS = 1_000_000
 LONGEST_POST = pl.col("text").str.len_chars().max()

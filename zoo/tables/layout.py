@@ -8,7 +8,24 @@ Source: TypeAlias = Any
 
 
 class Layout(TypedDict, total=False):
-    """The column that plays each role, where it has another name, and how values are spelled."""
+    """The column that plays each role, where it has another name, and how values are spelled.
+
+    A nested JSON field is named as in record.text.
+
+    Args:
+        text: the column of the posts' text.
+        id: the column of the posts' ids.
+        group: the column of the authors' or voters' groups.
+        user: the column of the users.
+        time: the column of the times.
+        item: the column of the items.
+        value: the column of ratings, durations or counts.
+        split: the column that says train, val or test.
+        gold: the column of true labels.
+        encoding: of text files that are not UTF-8, as in cp1252 or utf-16.
+        time_format: how times are spelled, as in '%d/%m/%Y %H:%M'.
+        timezone: of times without an offset.
+    """
 
     text: str
     id: str

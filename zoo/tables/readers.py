@@ -11,7 +11,7 @@ from zoo.tables import grids, records
 from zoo.tables.files import JSON, PARQUET, Scratch, check_expansion, first_line, format_of
 
 _ANY_TEXT = (".txt", ".log", "")  # Reddit's dumps are JSON Lines named RC_2020-10.zst
-_LEAST_ROW_BYTES = 16  # of one cell, as text in memory
+_MIN_ROW_BYTES = 16  # of one cell, as text in memory
 _DELIMITED = (".csv", ".tsv", ".tab", *_ANY_TEXT)
 
 
@@ -25,7 +25,7 @@ class TableFile:
         suffix = format_of(self.path)
         if suffix in PARQUET:
             frame = pl.scan_parquet(self.path, glob=False)
-            check_expansion(self.path, _LEAST_ROW_BYTES * frame.select(pl.len()).collect().item())
+            check_expansion(self.path, _MIN_ROW_BYTES * frame.select(pl.len()).collect().item())
             return frame
         if suffix == ".xlsx":
             return grids.read_sheet(self.path, self.headers)

@@ -60,10 +60,26 @@ def scan_table(
     keep_others: bool = False,
     may_be_empty: bool = False,
 ) -> Table:
-    """Find each role's column and name it after the role. Every value comes back as text."""
+    """Open a user's table, and name each role's column after the role.
+
+    Args:
+        source: a file, a folder, a glob or a data frame.
+        required: the roles that it must have.
+        optional: those that it may have.
+        layout: other names for the roles' columns, and the encoding.
+        keep_others: keep the columns that play no role.
+        may_be_empty: accept a header without rows.
+
+    Returns:
+        The table, not yet read. Every value in it is text.
+
+    Example:
+        >>> scan_table(pl.DataFrame({"User": [7], "x": [1]}), ["user"]).read().to_dicts()
+        [{'user': '7'}]
+    """
     options: Mapping[str, Any] = layout or {}
-    for unknown in options.keys() - Layout.__annotations__.keys():
-        raise ZooError(f"{unknown!r} is not an option. Tables take {list(Layout.__annotations__)}.")
+    if unknown := sorted(options.keys() - Layout.__annotations__.keys()):
+        raise ZooError(f"{unknown[0]!r} is not an option. Tables take {[*Layout.__annotations__]}.")
     wanted = {role: (options.get(role) or role).strip() for role in (*required, *optional)}
     needed = {role for role in wanted if role in required or options.get(role)}
     name = describe(source)

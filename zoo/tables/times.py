@@ -132,7 +132,7 @@ def _day_or_month_first(text: pl.Series, place: Place, zone: str) -> pl.Series:
         example = text[differing[0]]
         first, _, year = re.findall(r"\d+", example)[:3]
         mark = example[len(first)]
-        rest = mark + ("%Y" if len(year) == 4 else "%y") + "," * ("," in example)
+        rest = mark + ("%Y" if len(year) == 4 else "%y") + ("," if "," in example else "")
         rest += next(
             (c for c in _CLOCKS if _parse(pl.Series([example]), f"%d{mark}%m{rest}{c}", zone)[0]),
             "",

@@ -55,14 +55,18 @@ def filled(text: pl.Series) -> pl.Series:
 
 
 def refuse_unread(text: pl.Series, parsed: pl.Series, place: Place, remedy: str) -> pl.Series:
-    for row in (parsed.is_null() & text.is_not_null()).arg_true()[:1]:
+    unread = (parsed.is_null() & text.is_not_null()).arg_true()
+    if len(unread):
+        row = unread[0]
         raise ZooError(f"{place(row)}: cannot read the {text.name} {text[row][:60]!r}. {remedy}")
     return parsed.alias(text.name)
 
 
 def refuse_rounded(ids: pl.Series, place: Place) -> None:
     """Rounding makes one account of many, which no later step could notice."""
-    for row in ids.str.contains(ROUNDED_ID).arg_true()[:1]:
+    rounded = ids.str.contains(ROUNDED_ID).arg_true()
+    if len(rounded):
+        row = rounded[0]
         raise ZooError(f"{place(row)}: the {ids.name} {ids[row]!r} {ROUNDED_REMEDY}")
 
 

@@ -9,7 +9,7 @@ import polars as pl
 from zoo.elections import FactorProfile, OwnVotes, Rule
 from zoo.elections.election import Election, hold_election
 from zoo.errors import ZooError
-from zoo.hashing import Keys
+from zoo.support.hashing import Keys
 from zoo.trending.preferences import Activity, PreferenceModel, places
 from zoo.trending.settings import TrendSettings
 

@@ -7,8 +7,8 @@ import numpy as np
 import polars as pl
 
 from zoo.elections.metrics import Groups
-from zoo.hashing import Keys, text_keys
-from zoo.progress import note
+from zoo.support.hashing import Keys, text_keys
+from zoo.support.progress import note
 from zoo.tables.values import indexed
 from zoo.trending.preferences import places
 

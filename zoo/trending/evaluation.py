@@ -4,13 +4,13 @@ import numpy as np
 import polars as pl
 
 from zoo.elections.metrics import Groups, flat_metrics, measure
-from zoo.hashing import Keys
+from zoo.support.hashing import Keys
 from zoo.trending.contest import Contest
 from zoo.trending.demographics import Demographics
 from zoo.trending.ledger import BIASED
 from zoo.trending.preferences import keyed, places
 
-_MOST_JUDGES = 200
+_MAX_COMPARED_VOTERS = 200
 _PANEL = 500  # voters whose ballots show where biased items rank
 
 
@@ -42,12 +42,12 @@ def kendall_tau(contest: Contest, truth: pl.DataFrame) -> dict[str, float]:
 
     rows = places(keyed(truth["user"]), contest.voters)
     items = places(keyed(truth["item"]), contest.candidates["item"].to_numpy())
-    judged = truth.with_columns(row=rows, at=items).filter(pl.col("row") >= 0, pl.col("at") >= 0)
-    judges = np.unique(judged["row"])[:_MOST_JUDGES]
-    ballots = contest.profile.top(contest.profile.candidates, judges)
+    known = truth.with_columns(row=rows, at=items).filter(pl.col("row") >= 0, pl.col("at") >= 0)
+    voters = np.unique(known["row"])[:_MAX_COMPARED_VOTERS]
+    ballots = contest.profile.top(contest.profile.candidates, voters)
     taus = []
-    for row, ballot in zip(judges, ballots):
-        ranked = judged.filter(row=row)
+    for row, ballot in zip(voters, ballots):
+        ranked = known.filter(row=row)
         place = np.full(len(ballot) + 1, len(ballot))
         place[ballot] = np.arange(len(ballot))
         inferred = place[ranked["at"]]

@@ -117,7 +117,8 @@ class Ledger:
         metrics: dict[str, float] = {"cycles": len(self.cycles)}
         metrics["cycles_contested"] = int(self.cycles["contested"].sum())
         for rule, metric, value in means.rows():
-            metrics[f"{'election/' * (rule not in (MODEL, BIASED))}{rule}/{metric}"] = value
+            prefix = "" if rule in (MODEL, BIASED) else "election/"
+            metrics[f"{prefix}{rule}/{metric}"] = value
         winners = self.winners.filter(pl.col("cycle").is_in(contested))
         return metrics | _coverage_gains(by_cycle) | _turnover(winners) | _overlaps(winners)
 

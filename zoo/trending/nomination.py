@@ -2,13 +2,13 @@
 
 import polars as pl
 
-from zoo.hashing import lots
+from zoo.support.hashing import lots
 from zoo.trending.settings import TrendSettings
 from zoo.trending.topic import IS_VOTE
 
 _ONE_ACCOUNT = 720_720  # divisible by 1 to 16; whole units add up exactly in any order
-_LEAST_RELEVANCE = 0.55  # on average; a neighbouring topic's tags hover about the cut-off, 0.5
-_LEAST_LIFT = 3  # its rate on the topic over its rate elsewhere
+_MIN_RELEVANCE = 0.55  # on average; a neighbouring topic's tags hover about the cut-off, 0.5
+_MIN_LIFT = 3  # its rate on the topic over its rate elsewhere
 
 
 def with_uses(items: pl.DataFrame, events: pl.DataFrame) -> pl.DataFrame:
@@ -44,9 +44,7 @@ def nominate(
         used = used.with_columns(pl.col("weight") - pl.col("before").fill_null(0))
     on, off = pl.col("on_topic"), pl.col("uses") - pl.col("on_topic")
     all_on, all_off = (float(total) for total in items.select(on.sum(), off.sum()).row(0))
-    typical = (on >= _LEAST_RELEVANCE * pl.col("uses")) & (
-        on * all_off >= _LEAST_LIFT * off * all_on
-    )
+    typical = (on >= _MIN_RELEVANCE * pl.col("uses")) & (on * all_off >= _MIN_LIFT * off * all_on)
     barred = (
         pl.when(pl.col("low") == pl.col("high"))
         .then(pl.lit("Not nominated: only one account has ever voted for it."))

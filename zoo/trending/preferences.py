@@ -9,14 +9,14 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from zoo.hashing import Keys, counter_keys, mix, text_keys
+from zoo.support.hashing import Keys, counter_keys, mix, text_keys
 
 
 @dataclass(frozen=True)
 class Activity:
     """The events of one span of time.
 
-    `events` has `user` and `item` as 64-bit keys (`zoo.hashing.text_keys` of their names), `time`,
+    `events` has `user` and `item` as 64-bit keys (`zoo.support.text_keys` of their names), `time`,
     and `value` and `text` where the log has them. A post without a hashtag has a null item.
     """
 
@@ -76,7 +76,19 @@ def keyed(names: pl.Series, seed: int = 0) -> pl.Series:
 
 
 def places(keys: Keys | pl.Series, among: Keys) -> np.ndarray:
-    """Where each key stands in the sorted array `among`, or -1."""
+    """Find keys in a sorted array.
+
+    Args:
+        keys: those to find.
+        among: the sorted array.
+
+    Returns:
+        Each key's index in it, or -1.
+
+    Example:
+        >>> places(np.array([30, 7], np.uint64), np.array([10, 30], np.uint64)).tolist()
+        [1, -1]
+    """
     keys = np.asarray(keys)
     if not len(among):
         return np.full(len(keys), -1)

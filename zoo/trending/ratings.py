@@ -10,7 +10,21 @@ ValueKind = Literal["rating", "duration", "count"]
 
 
 def with_events(totals: pl.DataFrame | None, events: pl.DataFrame, kind: ValueKind) -> pl.DataFrame:
-    """Each pair's `value` and last `time`: the latest rating, or the sum of durations or counts."""
+    """Add events to the totals of each pair of user and item.
+
+    Args:
+        totals: an earlier result, or None.
+        events: `user`, `item`, `time` and, unless they are counted, `value`.
+        kind: what the values are.
+
+    Returns:
+        Each pair's `value` and last `time`: the latest rating, or the sum of durations or counts.
+
+    Example:
+        >>> log = pl.DataFrame({"user": "ann", "item": ["a", "b", "a"], "time": [1, 2, 3]})
+        >>> with_events(None, log, "count")["value"].to_list()
+        [2.0, 1.0]
+    """
     if "value" not in events.columns:
         if kind != "count":
             raise ZooError(
@@ -29,8 +43,23 @@ def with_events(totals: pl.DataFrame | None, events: pl.DataFrame, kind: ValueKi
 
 
 def as_ratings(totals: pl.DataFrame, kind: ValueKind) -> pl.Series:
-    """Durations are divided by the item's mean. Then they, and counts, become 1 to 5 by quintile
-    within each user; equal values share the middle of their ranks."""
+    """Put totals on a scale of ratings.
+
+    Durations are divided by the item's mean. Then they, and counts, become 1 to 5 by quintile
+    within each user; equal values share the middle of their ranks.
+
+    Args:
+        totals: from `with_events`.
+        kind: what the values are.
+
+    Returns:
+        A rating for each row.
+
+    Example:
+        >>> log = pl.DataFrame({"user": "ann", "item": ["a", "b", "a"], "time": [1, 2, 3]})
+        >>> as_ratings(with_events(None, log, "count"), "count").to_list()
+        [4.0, 2.0]
+    """
     value = pl.col("value")
     if kind == "duration":
         value = (value / value.mean().over("item")).fill_nan(1.0).round(9)

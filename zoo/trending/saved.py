@@ -9,10 +9,10 @@ from pathlib import Path
 import polars as pl
 
 from zoo.errors import ZooError
-from zoo.serial import to_json
+from zoo.support.serial import to_json
 from zoo.tables.files import check_archive
+from zoo.trending.cycle import CycleRunner, Memory
 from zoo.trending.ledger import Ledger
-from zoo.trending.officer import Memory, ReturningOfficer
 from zoo.trending.settings import TrendSettings
 from zoo.trending.stream import TrendStream
 
@@ -23,13 +23,13 @@ _GIVEN, _REMEMBERED = ("users", "platform", "truth"), ("seen", "items", "recent"
 
 
 def save_stream(stream: TrendStream, path: Path) -> None:
-    tables = {name: getattr(stream.officer, name) for name in _GIVEN}
+    tables = {name: getattr(stream.runner, name) for name in _GIVEN}
     tables |= {name: getattr(stream.memory, name) for name in _REMEMBERED}
     tables |= {f"model/{name}": table for name, table in (stream.memory.model or {}).items()}
     tables |= {f"ledger/{part.name}": getattr(stream.ledger, part.name) for part in fields(Ledger)}
     header = {
         "format": FORMAT,
-        "settings": asdict(stream.officer.settings),
+        "settings": asdict(stream.runner.settings),
         "last_cycle": stream.memory.last_cycle,
     }
     with zipfile.ZipFile(path, "w") as archive:
@@ -42,8 +42,8 @@ def save_stream(stream: TrendStream, path: Path) -> None:
 
 def load_stream(folder: Path) -> TrendStream:
     header, tables = _read(folder)
-    officer = ReturningOfficer(TrendSettings(**header["settings"]), *map(tables.get, _GIVEN))
-    stream = TrendStream(officer)
+    runner = CycleRunner(TrendSettings(**header["settings"]), *map(tables.get, _GIVEN))
+    stream = TrendStream(runner)
     seen, items, recent = map(tables.get, _REMEMBERED)
     stream.memory = Memory(header["last_cycle"], seen, items, recent, _under("model/", tables))
     stream.open_events = tables.get("open_events")

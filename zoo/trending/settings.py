@@ -12,18 +12,37 @@ from zoo.errors import ZooError
 
 @dataclass(frozen=True)
 class TrendSettings:
+    """The options of `zoo.trends` that a resumed run keeps.
+
+    Args:
+        k: how many items are on each list.
+        every: the length of a cycle, as in 15m, 1h, 1d or 1w.
+        window: count votes over this long. By default it is one cycle.
+        timezone: of the cycles, and of times without an offset. By default it is UTC.
+        rules: the voting rules.
+        model: the preference model.
+        candidates: how many items are nominated.
+        nominate: by use in the window, or by its rise over the window before.
+        horizon: forget users and items that are unseen for this long.
+        sample: let only this many random users vote.
+        veto: bar the items that a majority ranks in its bottom this many percent.
+        hide: measure hidden coverage, by hiding this share of the users.
+        draws: of hidden users, for each cycle.
+        seed: for ties and draws.
+    """
+
     k: int = 10
     every: str = "1d"
-    window: str | None = None  # votes are counted over this span; by default one cycle
+    window: str | None = None
     timezone: str | None = None
     rules: Sequence[registry.Spec] = ("weighted", "plurality", "plurality:among=all", "stv")
     model: registry.Spec = "neighbours"
     candidates: int = 1000
     nominate: Literal["popularity", "jump"] = "popularity"
-    horizon: str = "90d"  # users and items unseen for this long are forgotten
-    sample: int | None = None  # voters drawn from the electorate
+    horizon: str = "90d"
+    sample: int | None = None
     veto: float | None = None
-    hide: float | None = None  # the share of users to hide, for hidden coverage
+    hide: float | None = None
     draws: int = 5
     seed: int = 0
 

@@ -6,11 +6,11 @@ from datetime import datetime
 import polars as pl
 
 from zoo.errors import ZooError
-from zoo.progress import progress
+from zoo.support.progress import progress
 from zoo.tables import events_of_posts
 from zoo.trending.contest import Contest
+from zoo.trending.cycle import CycleRunner, Memory
 from zoo.trending.ledger import EXPLAINED_CYCLES, Entries, Ledger
-from zoo.trending.officer import Memory, ReturningOfficer
 from zoo.trending.preferences import keyed
 
 MAX_CYCLES = 200_000
@@ -26,9 +26,9 @@ class Intake:
 class TrendStream:
     """A cycle closes when an event from a later one arrives. Until then it is provisional."""
 
-    def __init__(self, officer: ReturningOfficer) -> None:
-        self.officer = officer
-        self.calendar = officer.calendar
+    def __init__(self, runner: CycleRunner) -> None:
+        self.runner = runner
+        self.calendar = runner.calendar
         self.memory = Memory()
         self.open_events: pl.DataFrame | None = None
         self.ledger = Ledger.empty()
@@ -54,7 +54,7 @@ class TrendStream:
             for left, number in zip(range(len(numbers), 0, -1), numbers):
                 cycle, is_open = by_cycle.get((number,), events.clear()), number == still_open
                 explain = left <= EXPLAINED_CYCLES
-                after, contest = self.officer.hold(memory, number, cycle, entries, is_open, explain)
+                after, contest = self.runner.hold(memory, number, cycle, entries, is_open, explain)
                 self.latest = contest or self.latest
                 memory = memory if is_open else after
                 advance(1)
@@ -65,9 +65,9 @@ class TrendStream:
 
     def _admit(self, rows: pl.DataFrame) -> tuple[pl.DataFrame, Intake]:
         events = events_of_posts(rows)
-        if self.officer.model.needs_text and "text" not in events.columns:
+        if self.runner.model.needs_text and "text" not in events.columns:
             raise ZooError("This preference model reads posts. Give a text column, with --text.")
-        wanted = ["id", "value", *(["text"] if self.officer.model.needs_text else [])]
+        wanted = ["id", "value", *(["text"] if self.runner.model.needs_text else [])]
         events = events.select(
             keyed(events["user"]),
             keyed(events["item"]),
@@ -108,7 +108,7 @@ class TrendStream:
         numbers: list[int] = []
         for first in busy:
             done = numbers[-1] if numbers else done
-            stop = min(first + self.officer.window, last + 1)
+            stop = min(first + self.runner.window, last + 1)
             numbers += range(first if done is None else max(first, done + 1), stop)[
                 : MAX_CYCLES + 1
             ]

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from zoo.errors import ZooError
-from zoo.text import cleaned, hashtags
+from zoo.support.text import cleaned, hashtags
 
 IS_VOTE = pl.col("relevance") >= 0.5
 

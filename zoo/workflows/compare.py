@@ -9,13 +9,15 @@ from typing import Any
 import polars as pl
 
 from zoo.errors import ZooError
-from zoo.paths import PathLike, local
 from zoo.reports.comparison import Finished, comparison_report, comparison_table, readable
+from zoo.reports.recording import Result, Wandb, recording
 from zoo.reports.sheets import to_csv, to_markdown
-from zoo.runs import ELECTION, Run, is_finished, read_run
-from zoo.serial import read_json
-from zoo.workflows.inputs import located, run_config
-from zoo.workflows.recording import Result, Wandb, recording
+from zoo.runs.folder import ELECTION, Run, is_finished, read_run
+from zoo.runs.provenance import run_config
+from zoo.runs.upgrade import upgrade_options
+from zoo.support.paths import PathLike, local
+from zoo.support.serial import read_json
+from zoo.tables.sources import located
 
 CELLS = "cells"
 
@@ -40,7 +42,24 @@ def compare(
     overwrite: bool = False,
     wandb: Wandb = None,
 ) -> Comparison:
-    """Each of `runs` is a run folder, a study, or a folder of runs. `metrics` may use `*`."""
+    """Put runs side by side.
+
+    Args:
+        *runs: run folders, studies, or folders of runs.
+        metrics: which to show; * matches anything.
+        out: a folder to write.
+        overwrite: replace the run that the folder holds.
+        wandb: also log to this project of Weights & Biases.
+
+    Returns:
+        A table of the settings that differ, with each metric's mean and spread over seeds.
+
+    Example:
+        >>> for rule in ("stv", "borda"):
+        ...     _ = zoo.elect([[0, 1, 2], [2, 1, 0], [2, 0, 1]], k=1, rule=rule, out=rule)
+        >>> zoo.compare("stv", "borda").table["rule"].to_list()
+        ['stv', 'borda']
+    """
     folders = [folder for run in runs for folder in _runs_in(local(run))]
     if not folders:
         raise ZooError("Give at least one run folder to compare.")
@@ -63,16 +82,16 @@ def compare(
 
 def finished_run(folder: Path, name: str) -> Finished:
     config, metrics = read_run(folder)
-    lightning = config.pop("settings", {})  # zoo retrieve's, which zoo fit keeps at the top
-    if lightning:
-        config = {key: value for key, value in config.items() if key not in lightning["data"]}
+    if isinstance(config.get("model"), dict) and isinstance(config.get("data"), dict):
+        upgrade_options(config["model"], config["data"])
+    config["reused"] = config.pop("run", None)  # a comparison has a column "run" of its own
     winners: list[str] = []
     if config.get("command") == "elect":
         # An election has one rule, so its measures go under names that other rules' runs share.
         metrics |= {re.sub(r"^election/[^/]+/", "", key): value for key, value in metrics.items()}
         winners = [winner["name"] for winner in read_json(folder / ELECTION)["winners"]]
     data = config.get("provenance", {}).get("data", "")
-    return Finished(name, config | lightning, data, metrics, winners)
+    return Finished(name, config, data, metrics, winners)
 
 
 def write_comparison(run: Run, table: pl.DataFrame, shown: Sequence[str]) -> None:

@@ -2,22 +2,39 @@
 
 from dataclasses import replace
 
-from zoo.paths import PathLike, local
+from zoo.reports.recording import Result, Wandb, recording
 from zoo.reports.report import Report
-from zoo.runs import is_finished, read_run
+from zoo.runs.folder import is_finished, read_run
+from zoo.runs.provenance import run_config
 from zoo.simulation import Platform
 from zoo.simulation.wording import DISLIKED, FOCUS
-from zoo.workflows.inputs import SIMULATED, run_config
-from zoo.workflows.recording import Result, Wandb, recording
+from zoo.support.paths import PathLike, local
+from zoo.tables.sources import SIMULATED, fingerprint
 from zoo.workflows.retrieve import retrieve
 from zoo.workflows.trends import trends
 
 
 def demo(out: PathLike = "runs/demo", *, overwrite: bool = False, wandb: Wandb = None) -> Result:
-    """Audit a one-sided keyword list, retrieve the topic, and elect its top ten under each rule."""
+    """Do the whole job on a simulated platform.
+
+    It audits a one-sided keyword list, retrieves the topic, and elects its top ten under each rule.
+
+    Args:
+        out: the folder to write.
+        overwrite: replace the run that the folder holds.
+        wandb: also log to this project of Weights & Biases.
+
+    Returns:
+        The metrics of both halves, and the folder.
+
+    Example:
+        >>> metrics = zoo.demo("demo").metrics
+        >>> metrics["precision/at_n"] > metrics["precision/keywords_at_n"]
+        True
+    """
     earlier_demo = is_finished(local(out)) and read_run(out)[0].get("command") == "demo"
     with recording(out, overwrite or earlier_demo, wandb) as recorder:
-        recorder.begin(run_config("demo", {}, SIMULATED))
+        recorder.begin(run_config("demo", {}, fingerprint(SIMULATED)))
         assert recorder.run
         stage = recorder.run.stage
         found = retrieve(SIMULATED, list(Platform.keywords), out=stage / "topic", overwrite=True)
@@ -43,7 +60,7 @@ def demo(out: PathLike = "runs/demo", *, overwrite: bool = False, wandb: Wandb =
             f"posts are about {FOCUS}; ranked by the classifier, {metrics['precision/at_n']:.0%}. "
             f"Everyone dislikes {DISLIKED} but the {Platform.pushers} accounts that push it, "
             "and it is elected under "
-            f"{', '.join(pushed_in) or 'no rule'}{' alone' * (len(pushed_in) == 1)}."
+            f"{', '.join(pushed_in) or 'no rule'}{' alone' if len(pushed_in) == 1 else ''}."
         )
         lean, *retrieved = found.report.sections
         retrieved = [

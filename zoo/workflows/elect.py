@@ -12,14 +12,15 @@ from zoo.elections.election import Election, hold_election
 from zoo.elections.formats import BallotFile, read_ballots
 from zoo.elections.metrics import flat_metrics, measure
 from zoo.errors import ZooError
-from zoo.parallel import process_rank
-from zoo.paths import PathLike
 from zoo.reports.election import count_sheet, election_report, rounds_of
+from zoo.reports.recording import Result, Wandb, recording
 from zoo.reports.sheets import to_csv
-from zoo.runs import ELECTION
+from zoo.runs.folder import ELECTION
+from zoo.runs.provenance import run_config
+from zoo.support.parallel import process_rank
+from zoo.support.paths import PathLike
 from zoo.tables import Layout, Source
-from zoo.workflows.inputs import located, run_config
-from zoo.workflows.recording import Result, Wandb, recording
+from zoo.tables.sources import fingerprint, located
 
 DEFAULT_SEATS = 10
 
@@ -72,9 +73,31 @@ def elect(
     wandb: Wandb = None,
     **layout: Unpack[Layout],
 ) -> ElectionResult:
-    """Count a ballot file, a data frame, an array of rankings or a `Profile`.
+    """Count one election.
 
-    `k` defaults to the file's seats, or 10. Under torch.distributed the processes share the voters.
+    In Python, the ballots may also be a data frame, an array of rankings or a `Profile`. Under
+    torch.distributed the processes share the voters.
+
+    Args:
+        ballots: a BLT or PrefLib file, a table, or .npz factors.
+        k: how many seats to fill. By default that is the file's number, or 10.
+        rule: the voting rule.
+        veto: bar the items that a majority ranks in its bottom this many percent.
+        seed: for ties and draws.
+        metrics: measure how well the winners serve the voters.
+        check: test the winners for proportionality.
+        device: score factors there, as in cuda.
+        out: a folder to write.
+        overwrite: replace the run that the folder holds.
+        wandb: also log to this project of Weights & Biases.
+        **layout: `item`, `group` and `encoding`.
+
+    Returns:
+        The winners, why each won, the rounds of the count and the metrics.
+
+    Example:
+        >>> zoo.elect([[0, 1, 2], [2, 1], [2, 0]], k=1).winners[0].number
+        3
     """
     counter, name = registry.create("rules", rule), str(registry.Choice.parse(rule))
     if isinstance(ballots, Profile):
@@ -116,7 +139,7 @@ def elect(
             source = None if isinstance(ballots, Profile | np.ndarray | list) else ballots
             options = {"ballots": located(source), "k": seats, "veto": veto, "seed": seed, **layout}
             options |= {"rule": rule, "check": check}
-            recorder.begin(run_config("elect", options, source))
+            recorder.begin(run_config("elect", options, fingerprint(source)))
         if recorder.run:
             recorder.run.write_json(ELECTION, result.to_dict())
             recorder.run.write("count.csv", to_csv(count_sheet(election)))

@@ -4,7 +4,6 @@ import inspect
 import re
 from dataclasses import asdict, dataclass
 from importlib.resources import files
-from pathlib import Path
 from string import Template
 from types import UnionType
 from typing import Annotated, Any, Literal, Union, get_args, get_origin
@@ -13,9 +12,9 @@ import polars as pl
 
 from zoo import registry
 from zoo.errors import ZooError, choices_hint
-from zoo.paths import PathLike
+from zoo.reports.recording import Result
 from zoo.reports.report import Report, Section
-from zoo.workflows.recording import Result
+from zoo.support.paths import PathLike, local
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,7 +27,19 @@ class PluginsResult(Result):
 
 
 def plugins(name: str | None = None, *, load: bool = False) -> PluginsResult:
-    """List the plugins; only `load` imports them. With a `name`, show that one's options."""
+    """List the plugins, or describe one. Also: plugins new KIND NAME, and plugins check NAME.
+
+    Args:
+        name: the plugin whose options to show.
+        load: import each one, to show its summary or its error.
+
+    Returns:
+        In `found`, the plugins by kind, or that one's description.
+
+    Example:
+        >>> [row["name"] for row in zoo.plugins().found["labellers"]]
+        ['keywords', 'self_training']
+    """
     if name is not None:
         return _describe(_kind_of(name), name)
     found = {
@@ -47,7 +58,18 @@ def plugins(name: str | None = None, *, load: bool = False) -> PluginsResult:
 
 
 def check_plugin(spec: str) -> PluginsResult:
-    """Hold a plugin, with any options, to its kind's contract."""
+    """Hold a plugin to its kind's contract.
+
+    Args:
+        spec: its name, with any options.
+
+    Returns:
+        In `found`, whether it passed, and each check.
+
+    Example:
+        >>> zoo.check_plugin("borda").found["passed"]
+        True
+    """
     from zoo.testing import run_checks
 
     checks = run_checks(_kind_of(registry.Choice.parse(spec).name), spec)
@@ -65,7 +87,20 @@ def check_plugin(spec: str) -> PluginsResult:
 
 
 def new_plugin(kind: str, name: str, out: PathLike | None = None) -> PluginsResult:
-    """Write an installable package that holds a working plugin and its test."""
+    """Write an installable package that holds a working plugin and its test.
+
+    Args:
+        kind: encoder, head, labeller, preference or rule.
+        name: the plugin's, in lower case.
+        out: where to write the package. By default that is zoo-NAME.
+
+    Returns:
+        The package's folder.
+
+    Example:
+        >>> sorted(path.name for path in zoo.new_plugin("rule", "mine").folder.iterdir())
+        ['pyproject.toml', 'test_mine.py', 'zoo_mine.py']
+    """
     group = next((known for known in registry.KINDS if kind in (known, known[:-1])), None)
     if group is None:
         raise ZooError(
@@ -73,7 +108,7 @@ def new_plugin(kind: str, name: str, out: PathLike | None = None) -> PluginsResu
         )
     if not re.fullmatch(r"[a-z][a-z0-9]*(_[a-z0-9]+)*", name):
         raise ZooError(f"Name it in lower-case letters, digits and underscores, not {name!r}.")
-    folder = Path(out or f"zoo-{name.replace('_', '-')}")
+    folder = local(out or f"zoo-{name.replace('_', '-')}")
     if name in registry.installed(group):
         raise ZooError(f"The {group[:-1]} {name!r} is installed already. Choose another name.")
     if folder.exists() and any(folder.iterdir()):
@@ -85,7 +120,7 @@ def new_plugin(kind: str, name: str, out: PathLike | None = None) -> PluginsResu
         (group, f"zoo_{name}.py"),
         ("test", f"test_{name}.py"),
     ):
-        text = (files("zoo.workflows") / "templates" / f"{template}.txt").read_text("utf-8")
+        text = (files("zoo.configs") / "templates" / f"{template}.txt").read_text("utf-8")
         (folder / target).write_text(Template(text).substitute(words), "utf-8")
     finding = (
         f"Next: pip install -e {folder.absolute()}, edit zoo_{name}.py, "

@@ -6,11 +6,12 @@ from typing import Any, get_args, get_type_hints
 
 import zoo
 from zoo.errors import ZooError, choices_hint
-from zoo.paths import PathLike, local
-from zoo.runs import CONFIG
-from zoo.serial import read_yaml
+from zoo.reports.recording import Result, Wandb
+from zoo.runs.folder import CONFIG
+from zoo.runs.upgrade import upgraded_config
+from zoo.support.paths import PathLike, local
+from zoo.support.serial import read_yaml
 from zoo.trending.settings import TrendSettings
-from zoo.workflows.recording import Result, Wandb
 from zoo.workflows.study import run_study
 
 # Each command that a config can describe, and the settings that are its positional arguments.
@@ -20,13 +21,31 @@ _COMMANDS: dict[str, tuple[str, ...]] = {
     "estimate": ("run", "sheets"),
     "compare": ("runs",),
 }
+_LIGHTNING = ("retrieve", "fit", "validate", "test", "predict")
+_RECIPE = ("seed_everything", "trainer", "model", "data", "optimizer", "lr_scheduler", "patience")
 
 
 def repeat(
     config: PathLike, *, out: PathLike, overwrite: bool = False, wandb: Wandb = None
 ) -> Result:
-    """Run what a config describes: its `command`, with the rest as that command's arguments."""
-    options = read_yaml(local(config) / CONFIG if local(config).is_dir() else local(config))
+    """Run again from a run's config.yaml.
+
+    Args:
+        config: that file or its folder, or any file with a `command` and that command's arguments.
+        out: the folder to write.
+        overwrite: replace the run that the folder holds.
+        wandb: also log to this project of Weights & Biases.
+
+    Returns:
+        What that command returns.
+
+    Example:
+        >>> first = zoo.trends("simulated", every="1w", rules=["stv"], out="first")
+        >>> zoo.repeat("first/config.yaml", out="again").winners.equals(first.winners)
+        True
+    """
+    path = local(config) / CONFIG if local(config).is_dir() else local(config)
+    options = upgraded_config(read_yaml(path))
     command, tracked = str(options.pop("command", None)), options.pop("wandb", None)
     options.pop("provenance", None)
     if command == "study":
@@ -38,6 +57,14 @@ def repeat(
     arguments = [
         item for value in given for item in (value if isinstance(value, list) else [value])
     ]
+    # A recorded recipe holds every setting, also those that a user could not state for a command.
+    recipe = {key: options.pop(key) for key in _RECIPE if key in options and command in _LIGHTNING}
+    if command == "retrieve" and recipe:
+        data = recipe.get("data") or {}
+        keywords = None if options.get("run") else data.get("keywords")
+        options = {"posts": data.get("posts"), "keywords": keywords, "settings": recipe} | options
+    elif recipe:
+        arguments.append(recipe)
     options |= {"out": out, "overwrite": overwrite, "wandb": wandb or tracked}
     try:
         inspect.signature(workflow).bind(*arguments, **options)

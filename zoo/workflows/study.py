@@ -16,23 +16,24 @@ import xxhash
 import yaml
 
 from zoo.errors import ZooError, choices_hint
-from zoo.paths import PathLike, local
-from zoo.progress import note
 from zoo.reports.comparison import (
     comparison_report,
     comparison_table,
     flattened,
     pivot_section,
 )
+from zoo.reports.recording import Wandb, recording, wandb_options
 from zoo.reports.report import Section
-from zoo.runs import CONFIG, is_finished
-from zoo.serial import read_yaml, to_yaml
+from zoo.runs.dependencies import dependencies_fingerprint
+from zoo.runs.folder import CONFIG, is_finished
+from zoo.runs.provenance import run_config
+from zoo.runs.shipped import find_config
+from zoo.support.paths import PathLike, local
+from zoo.support.progress import note
+from zoo.support.serial import read_yaml, to_yaml
 from zoo.workflows.compare import CELLS, Comparison, finished_run, write_comparison
-from zoo.workflows.inputs import fingerprint, run_config, shipped
-from zoo.workflows.recording import Wandb, recording, wandb_options
 
 _SECTIONS: dict[str, Any] = {"base": dict, "grid": dict, "tables": list, "metrics": list | None}
-_INPUTS = ("posts", "events", "ballots", "users", "keywords")
 
 
 def study(
@@ -42,11 +43,26 @@ def study(
     overrides: Sequence[str] | Mapping[str, Any] = (),
     wandb: Wandb = None,
 ) -> Comparison:
-    """Run every cell of a grid, each in its own process. Finished cells are not run again.
+    """Run a grid of runs, and compare them.
 
-    `overrides` change `base` settings, as in `data.posts=posts.csv`, or replace the axis so named.
+    Each cell has a process of its own. A finished cell is run again only if its settings, a file
+    that they name, or the code of fairzoo or of a plugin that they name has changed.
+
+    Args:
+        config: a file, or a shipped study's name.
+        out: the folder to write. By default it is named after the study, under runs/.
+        overrides: KEY=VALUE changes a base setting, or narrows or replaces the axis of that name.
+        wandb: also log to this project of Weights & Biases.
+
+    Returns:
+        The comparison of the cells, and those that failed.
+
+    Example:
+        >>> changes = {"every": "1w", "nominate": ["jump"]}
+        >>> len(zoo.study("equality_of_voice", overrides=changes).table)
+        1
     """
-    path = shipped(config, "studies")
+    path = find_config(config, "studies")
     plan = read_yaml(path)
     if not isinstance(overrides, Mapping):
         pairs = (override.partition("=") for override in overrides)
@@ -145,10 +161,9 @@ def _cells(plan: Mapping[str, Any]) -> Iterator[tuple[dict[str, str], dict[str, 
 def _narrowed(axis: Any, values: Any, name: str) -> Any:
     if not isinstance(axis, dict) or isinstance(values, dict):
         return values
-    for label in set(values) - axis.keys():
-        raise ZooError(
-            f"The axis {name} has no {label!r}. {choices_hint(str(label), map(str, axis))}"
-        )
+    if unknown := [label for label in values if label not in axis]:
+        hint = choices_hint(str(unknown[0]), map(str, axis))
+        raise ZooError(f"The axis {name} has no {unknown[0]!r}. {hint}")
     return {label: axis[label] for label in values}
 
 
@@ -162,15 +177,10 @@ def _set(settings: dict[str, Any], dotted: str, value: Any) -> None:
 
 
 def _folder_name(title: str, settings: Mapping[str, Any]) -> str:
-    """Keyed on the settings and the inputs' contents, so that a changed cell is never skipped."""
-    values = [
-        value for key, value in flattened(settings) if key.split(".")[-1] in (*_INPUTS, "recipe")
-    ]
-    inputs = [
-        fingerprint(value) for value in values if isinstance(value, str) and local(value).exists()
-    ]
-    digest = xxhash.xxh32_hexdigest(repr((sorted(flattened(settings)), inputs)).encode())
-    return f"{re.sub(r'[^A-Za-z0-9]+', '-', title)[:60]}-{digest}".strip("-")
+    """Keyed on all that decides the cell's result, so that a changed cell is never skipped."""
+    key = repr((sorted(flattened(settings)), dependencies_fingerprint(settings)))
+    name = re.sub(r"[^A-Za-z0-9]+", "-", title)[:60]
+    return f"{name}-{xxhash.xxh32_hexdigest(key.encode())}".strip("-")
 
 
 def _run_cell(settings: Mapping[str, Any], cell: Path) -> str | None:

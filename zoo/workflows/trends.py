@@ -4,29 +4,29 @@ from dataclasses import asdict, dataclass, field, fields, replace
 from datetime import datetime
 from typing import Any, cast
 
-import numpy as np
 import polars as pl
 
 from zoo import registry
 from zoo.errors import ZooError, choices_hint
-from zoo.paths import PathLike, local
-from zoo.progress import note
+from zoo.reports.recording import Recorder, Result, Wandb, recording
 from zoo.reports.sheets import to_csv, with_iso_cycle
 from zoo.reports.trends import trends_report
-from zoo.runs import CONFIG
-from zoo.serial import plain, read_yaml
-from zoo.simulation import Platform
+from zoo.runs.folder import CONFIG
+from zoo.runs.provenance import run_config
+from zoo.simulation import Platform, or_simulated
+from zoo.support.paths import PathLike, local
+from zoo.support.progress import note
+from zoo.support.serial import plain, read_yaml
+from zoo.support.text import hashtags
 from zoo.tables import Layout, Source, describe, read_events, read_users
 from zoo.tables.kinds import read_lists, read_rankings
+from zoo.tables.sources import fingerprint, is_simulated, located
 from zoo.tables.times import parse_time
-from zoo.text import hashtags
 from zoo.trending import saved
-from zoo.trending.officer import ReturningOfficer
+from zoo.trending.cycle import CycleRunner
 from zoo.trending.settings import TrendSettings
 from zoo.trending.stream import TrendStream
 from zoo.trending.topic import with_topic
-from zoo.workflows.inputs import fingerprint, is_simulated, located, run_config
-from zoo.workflows.recording import Recorder, Result, Wandb, recording
 
 _SETTINGS = [setting.name for setting in fields(TrendSettings)]
 
@@ -66,12 +66,34 @@ def trends(
     wandb: Wandb = None,
     **options: Any,
 ) -> TrendsResult:
-    """Elect a top K for each cycle. `options` are the fields of `TrendSettings` and of `Layout`.
+    """Elect a top K for each cycle of an activity log.
 
     With `resume`, the folder's own settings hold. Its tables stay too, unless they are given anew.
+
+    Args:
+        events: a table of user, item and time, or of posts with hashtags.
+        out: a folder to write.
+        resume: continue this run with the new events.
+        users: a table of users, with their group and any other demographics.
+        topic: count only the posts that this run's model selects.
+        platform: a platform's own lists (time, item), to compare.
+        truth: true rankings (user, item, rank), to judge the preference model.
+        until: the log is complete up to this time, so the cycles before it close.
+        overwrite: replace the run that the folder holds.
+        wandb: also log to this project of Weights & Biases.
+        **options: those of `TrendSettings`, and `user`, `item`, `time`, `value`, `text`, `id`,
+            `group`, `encoding` and `time_format`.
+
+    Returns:
+        The winners of every cycle under each rule, the cycles, and the metrics.
+
+    Example:
+        >>> result = zoo.trends("simulated", k=3, every="1w", rules=["stv"])
+        >>> result.winners["rank"].to_list()
+        [1, 2, 3, 1, 2, 3]
     """
-    for unknown in options.keys() - {*_SETTINGS, *Layout.__annotations__}:
-        raise ZooError(f"There is no option {unknown!r}. {choices_hint(unknown, _SETTINGS)}")
+    if unknown := sorted(options.keys() - {*_SETTINGS, *Layout.__annotations__}):
+        raise ZooError(f"There is no option {unknown[0]!r}. {choices_hint(unknown[0], _SETTINGS)}")
     chosen = {key: value for key, value in options.items() if key in _SETTINGS}
     tables = {"users": users, "platform": platform, "truth": truth}
     given = {name: located(source) for name, source in tables.items() if source is not None}
@@ -89,23 +111,25 @@ def trends(
             config |= given
         else:
             settings = TrendSettings(**chosen)
-            stream = TrendStream(ReturningOfficer(settings))
+            stream = TrendStream(CycleRunner(settings))
             config = {
                 "events": located(events),
                 "topic": located(topic),
                 "until": until and str(until),
             }
-            config = run_config("trends", config | asdict(settings) | given, events, users)
+            config = run_config(
+                "trends", config | asdict(settings) | given, fingerprint(events, users)
+            )
         if is_simulated(events):
             users = Platform().users if users is None else users
             truth = Platform().true_rankings() if truth is None else truth
-        officer, layout = stream.officer, _layout(config)
+        runner, layout = stream.runner, _layout(config)
         if users is not None:
-            officer.users = read_users(users, layout)
+            runner.users = read_users(users, layout)
         if platform is not None:
-            officer.platform = read_lists(platform, layout)
+            runner.platform = read_lists(platform, layout)
         if truth is not None:
-            officer.truth = read_rankings(truth, layout)
+            runner.truth = read_rankings(truth, layout)
         return _advance(recorder, stream, events, config, until)
 
 
@@ -122,9 +146,7 @@ def _advance(
 ) -> TrendsResult:
     layout, resumed = _layout(config), stream.open_events is not None
     end = None if until is None else parse_time(str(until), "--until", layout.get("timezone"))
-    rows = read_events(
-        Platform().posts if is_simulated(events) else events, layout, may_be_empty=resumed
-    )
+    rows = read_events(or_simulated(events), layout, may_be_empty=resumed)
     if not resumed and "item" not in rows.columns:
         tagged = hashtags(pl.col("text")).list.len() > 0
         if not any(part.select(tagged.any()).item() for part in rows.iter_slices()):
@@ -133,7 +155,7 @@ def _advance(
             )
     if config["topic"]:
         rows = _on_topic(rows, config["topic"])
-    users = stream.officer.users
+    users = stream.runner.users
     if not resumed and users is not None and not rows["user"].is_in(users["user"].implode()).any():
         note(f"Nobody in {describe(events)} is in the table of users. Are ids spelled alike?")
     intake = stream.update(rows, end)
@@ -186,12 +208,9 @@ def _latest(stream: TrendStream) -> dict[str, Any]:
 
 
 def _on_topic(rows: pl.DataFrame, run: str) -> pl.DataFrame:
-    from zoo.relevance.devices import best_device, in_batches  # only --topic needs torch
-    from zoo.relevance.saved import load_scorer
+    from zoo.relevance.saved import load  # only --topic needs torch
+    from zoo.support.devices import announce
 
-    scorer = load_scorer(run).to(best_device())
-
-    def score(texts: list[str]) -> np.ndarray:
-        return in_batches(scorer, texts, "Scoring posts").numpy()
-
-    return with_topic(rows, score, float(scorer.cut_off))
+    scorer = load(run)
+    announce(scorer.device)
+    return with_topic(rows, lambda texts: scorer.score_cleaned(texts).numpy(), scorer.threshold)

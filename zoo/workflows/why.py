@@ -5,13 +5,13 @@ from typing import Any
 
 import polars as pl
 
-from zoo.paths import PathLike, local
+from zoo.reports.recording import Result
 from zoo.reports.report import Report, Section
 from zoo.reports.sheets import with_iso_cycle
+from zoo.support.paths import PathLike, local
 from zoo.tables.times import parse_time
 from zoo.trending import saved
 from zoo.trending.ledger import EXPLAINED_CYCLES
-from zoo.workflows.recording import Result
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,7 +23,21 @@ class WhyResult(Result):
 
 
 def why(run: PathLike, item: str, cycle: str | None = None) -> WhyResult:
-    """Why an item won or lost in a trends run, by default in the last cycle that used it."""
+    """Say why an item won or lost in a trends run.
+
+    Args:
+        run: a folder from zoo trends.
+        item: its name. A hashtag's mark may be left out.
+        cycle: a time within the cycle. By default it is the last in which the item was used.
+
+    Returns:
+        The reason under each rule.
+
+    Example:
+        >>> winner = zoo.trends("simulated", rules=["stv"], out="trends").winners["item"][-1]
+        >>> zoo.why("trends", winner).reasons[0]["reason"].startswith("Elected")
+        True
+    """
     settings, ledger = saved.load_ledger(local(run))
     columns = ["cycle", "rule", "item", "users", "reason"]
     rows = pl.concat([ledger.winners.select(columns), ledger.losers])
@@ -35,8 +49,9 @@ def why(run: PathLike, item: str, cycle: str | None = None) -> WhyResult:
         rows = rows.filter(pl.col("cycle").eq_missing(start))
     rows = rows.filter(pl.col("cycle") == pl.col("cycle").max())
     if rows.is_empty():
+        when = " in that cycle" if cycle else ""
         finding = (
-            f"{item} has no record{' in that cycle' * bool(cycle)}: it had no votes, or was far "
+            f"{item} has no record{when}: it had no votes, or was far "
             f"from nomination. Losers are kept for the latest {EXPLAINED_CYCLES} cycles."
         )
         return WhyResult(report=Report("Why", finding), reasons=[])

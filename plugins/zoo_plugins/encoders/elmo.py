@@ -8,10 +8,9 @@ import torch
 from annotated_types import Interval
 from torch import Tensor, nn
 
-from zoo.caches import cached_folder
 from zoo.errors import ZooError
-from zoo.paths import local
-from zoo.progress import note
+from zoo.runs import cached_folder
+from zoo.support import local, note
 from zoo_plugins.encoders.bilm import BiLm
 from zoo_plugins.encoders.recurrent import RecurrentEncoder
 
@@ -34,7 +33,8 @@ class Elmo(RecurrentEncoder):
         weights: small, medium, original or original_5.5B, or the path of an HDF5 file.
         options: the path of the options file; by default options.json beside the weights.
         hidden: the BiLSTM's size in each direction.
-        dropout: before and after the BiLSTM.
+        dropout: after the BiLSTM.
+        input_dropout: before the BiLSTM; by default the same as after it.
     """
 
     def __init__(
@@ -43,13 +43,14 @@ class Elmo(RecurrentEncoder):
         options: str | None = None,
         hidden: Annotated[int, Interval(ge=1, le=4096)] = 300,
         dropout: Annotated[float, Interval(ge=0, lt=1)] = 0.5,
+        input_dropout: Annotated[float, Interval(ge=0, lt=1)] | None = None,
     ) -> None:
         path = local(weights)
         if weights in _OFFICIAL:
             path = cached_folder(f"elmo-{weights}", lambda out: _download(weights, out)) / _WEIGHTS
         files = {_OPTIONS: local(options) if options else path.with_name(_OPTIONS), _WEIGHTS: path}
         bilm = BiLm(*files.values())
-        super().__init__(2 * bilm.dim, hidden, dropout)
+        super().__init__(2 * bilm.dim, hidden, dropout, input_dropout)
         self.files, self.bilm = files, bilm
         self.mix = nn.Parameter(torch.zeros(bilm.layers + 1))
         self.gamma = nn.Parameter(torch.ones(()))

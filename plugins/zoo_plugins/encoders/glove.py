@@ -9,12 +9,12 @@ import torch
 from annotated_types import Interval
 from torch import Tensor, nn
 
-from zoo.hashing import text_keys
-from zoo.relevance.encoder import resize_on_load
+from zoo.relevance import resize_on_load
+from zoo.support import text_keys
 from zoo_plugins.encoders.recurrent import RecurrentEncoder, split_words
 from zoo_plugins.encoders.vectors import FILES, WordVectors
 
-_MOST_TRAINED_WORDS = 100_000
+_MAX_TRAINED_WORDS = 100_000
 
 
 class Glove(RecurrentEncoder):
@@ -51,7 +51,7 @@ class Glove(RecurrentEncoder):
     def adapt(self, texts: Sequence[str]) -> None:
         if self.corrections.requires_grad:
             counts = Counter(word for text in texts for word in split_words(text))
-            keys, _ = self._look_up([word for word, _ in counts.most_common(_MOST_TRAINED_WORDS)])
+            keys, _ = self._look_up([word for word, _ in counts.most_common(_MAX_TRAINED_WORDS)])
             self.vocabulary = keys.unique()
             self.corrections.data = self.corrections.new_zeros(
                 len(self.vocabulary), self.lstm.input_size

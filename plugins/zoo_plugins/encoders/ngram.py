@@ -5,8 +5,7 @@ import torch
 from annotated_types import Interval
 from torch import Tensor, nn
 
-from zoo.relevance import Encoder
-from zoo.relevance.ngrams import ngram_keys
+from zoo.relevance import Encoder, ngram_keys
 
 
 class Ngram(Encoder):

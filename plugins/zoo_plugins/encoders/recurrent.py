@@ -7,8 +7,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
-from zoo.parallel import spans
 from zoo.relevance import Encoder
+from zoo.support import slices
 
 _WORD = re.compile(r"\w+|[^\w\s]")
 _WINDOW = 256
@@ -24,12 +24,14 @@ class RecurrentEncoder(Encoder):
 
     learning_rate = 4e-4
 
-    def __init__(self, word_dim: int, hidden: int, dropout: float) -> None:
+    def __init__(
+        self, word_dim: int, hidden: int, dropout: float, input_dropout: float | None = None
+    ) -> None:
         super().__init__()
         self.dim = hidden
-        self.dropout = nn.Dropout(dropout)
+        self.input_dropout = nn.Dropout(dropout if input_dropout is None else input_dropout)
         self.lstm = nn.LSTM(word_dim, hidden, batch_first=True, bidirectional=True)
-        self.output = nn.Sequential(self.dropout, nn.Linear(2 * hidden, hidden), nn.ReLU())
+        self.output = nn.Sequential(nn.Dropout(dropout), nn.Linear(2 * hidden, hidden), nn.ReLU())
 
     def embed(self, sentences: list[list[str]]) -> Tensor:
         """(sentences, longest, word_dim); the sentences come longest first."""
@@ -39,13 +41,13 @@ class RecurrentEncoder(Encoder):
         windows = [
             (owner, words[part])
             for owner, words in enumerate(map(split_words, texts))
-            for part in spans(len(words), _WINDOW)
+            for part in slices(len(words), _WINDOW)
         ]
         windows.sort(key=lambda window: -len(window[1]))
         pooled = torch.cat(
             [
                 self._pool([words for _, words in windows[part]])
-                for part in spans(len(windows), _WINDOWS_AT_ONCE)
+                for part in slices(len(windows), _WINDOWS_AT_ONCE)
             ]
         )
         owners = torch.tensor([owner for owner, _ in windows], device=pooled.device)
@@ -56,7 +58,9 @@ class RecurrentEncoder(Encoder):
 
     def _pool(self, sentences: list[list[str]]) -> Tensor:
         lengths = torch.tensor([len(words) for words in sentences])
-        words = pack_padded_sequence(self.dropout(self.embed(sentences)), lengths, batch_first=True)
+        words = pack_padded_sequence(
+            self.input_dropout(self.embed(sentences)), lengths, batch_first=True
+        )
         states, _ = pad_packed_sequence(
             self.lstm(words)[0], True, padding_value=-2
         )  # under any tanh

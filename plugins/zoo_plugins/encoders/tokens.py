@@ -2,10 +2,12 @@
 
 import json
 from collections.abc import Sequence
-from itertools import chain
+from itertools import chain, takewhile
 from typing import Any, NamedTuple
 
 import numpy as np
+
+from zoo.errors import ZooError
 
 
 class Windows(NamedTuple):
@@ -26,19 +28,27 @@ class Windows(NamedTuple):
 class WindowCutter:
     """Cuts the windows itself: some releases of tokenizers drop part of what overflows."""
 
-    def __init__(self, tokenizer: Any, size: int) -> None:
-        self._tokenizer = tokenizer
+    def __init__(self, tokenizer: Any, size: int, prefix: str = "", lower: bool = False) -> None:
+        self._tokenizer, self._prefix, self._lower = tokenizer, prefix, lower
         marked = tokenizer("a", return_special_tokens_mask=True)
         ids, special = marked["input_ids"], marked["special_tokens_mask"]
         self._before = ids[: special.index(0)]
         self._after = ids[len(ids) - special[::-1].index(0) :]
-        self._room = size - len(self._before) - len(self._after)
+        # A prefix's last space may belong to the next word's token, so it is tokenised with the
+        # post. The tokens before that are the same for every post, and open every window.
+        alone, followed = self._ids(["", "a"])
+        self._opening = [one for one, _ in takewhile(lambda p: p[0] == p[1], zip(alone, followed))]
+        self.prefix_end = len(self._before) + len(alone) if prefix else 0
+        self._room = size - len(self._before) - len(self._opening) - len(self._after)
+        if self._room < 1:
+            raise ZooError(f"The prefix {prefix!r} fills a window of {size} tokens. Shorten it.")
 
     def __call__(self, texts: Sequence[str]) -> Windows:
         posts, room = self._ids(list(texts)), self._room
-        cuts = [range(0, len(ids) or 1, room) for ids in posts]
+        before, first = self._before + self._opening, len(self._opening)
+        cuts = [range(first, max(len(ids), first + 1), room) for ids in posts]
         windows = [
-            self._before + ids[start : start + room] + self._after
+            before + ids[start : start + room] + self._after
             for ids, starts in zip(posts, cuts)
             for start in starts
         ]
@@ -56,6 +66,9 @@ class WindowCutter:
         return rules | {"truncation": None, "padding": None}
 
     def _ids(self, texts: list[str]) -> list[list[int]]:
+        texts = [self._prefix + text for text in texts]
+        if self._lower:
+            texts = [text.lower() for text in texts]
         if not self._tokenizer.is_fast:
             return self._tokenizer(texts, add_special_tokens=False)["input_ids"]
         backend = self._tokenizer.backend_tokenizer  # its wrapper would starve a GPU

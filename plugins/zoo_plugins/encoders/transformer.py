@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -10,15 +11,16 @@ import torch
 from annotated_types import Ge
 from torch import Tensor
 from torch.nn.attention import SDPBackend, sdpa_kernel
-from transformers import AutoModel, AutoTokenizer
-from transformers.utils import logging
 
 from zoo.errors import ZooError
 from zoo.relevance import Encoder
-from zoo_plugins.encoders.precision import Precision, freeze_in, resolve_precision
+from zoo.support import note
+from zoo_plugins.encoders.hub import load_pretrained, optional_file
+from zoo_plugins.encoders.precision import Precision, freeze_in, native_formats
+from zoo_plugins.encoders.sentence import SentenceLayers
 from zoo_plugins.encoders.tokens import WindowCutter
 
-Pooling = Literal["mean", "cls", "pooler"]
+Pooling = Literal["auto", "mean", "cls", "pooler"]
 Window = Annotated[int, Ge(8)]
 
 # Tokens in one pass: on a CPU what its cache holds, on a GPU enough to keep it busy.
@@ -34,37 +36,57 @@ class Transformer(Encoder):
     Args:
         model: a name on the Hugging Face Hub, or a folder.
         trainable: fine-tune it.
-        pooling: the mean of the tokens, the first token, or the model's own pooler.
+        pooling: `auto` follows a sentence-transformers model's own pooling, dense layers and
+            prompt, and is otherwise `mean`. The others take the transformer alone: the mean of its
+            tokens, its first token, or its pooler.
         window: the most tokens read at once. A longer post is the mean of its windows.
-        precision: `auto` takes the fastest that the hardware supports.
+        precision: `auto` takes the fastest that the device supports.
+        prefix: text to put before every post, such as E5's "query: ". By default it is the
+            model's own prompt.
+        revision: a branch, tag or commit on the Hub. The config records the commit.
     """
 
     def __init__(
         self,
         model: str,
         trainable: bool = False,
-        pooling: Pooling = "mean",
+        pooling: Pooling = "auto",
         window: Window = 256,
         precision: Precision = "auto",
+        prefix: str | None = None,
+        revision: str | None = None,
     ) -> None:
         super().__init__()
-        self.tokenizer, self.model = _download(model)
-        self.dim = self.model.config.hidden_size
-        self.pooling, self.trainable = pooling, trainable
-        positions = getattr(self.model.config, "max_position_embeddings", window + 2)
-        self.window = min(window, positions - 2, self.tokenizer.model_max_length)
-        self.cut = WindowCutter(self.tokenizer, self.window)
-        self.precision = resolve_precision(precision, trainable)
+        pretrained = load_pretrained(model, revision)
+        self.tokenizer, self.model = pretrained.tokenizer, pretrained.model
+        self.revision = pretrained.commit or revision
         if pooling == "pooler" and getattr(self.model, "pooler", None) is None:
             raise ZooError(f"{model} has no pooler. Use pooling=mean or pooling=cls.")
-        self.model.requires_grad_(trainable)
+        token_dim = self.model.config.hidden_size
+        if pooling == "auto":
+            find = partial(optional_file, model, pretrained)
+            self.sentence = SentenceLayers.read(model, token_dim, find)
+        else:
+            self.sentence = SentenceLayers(token_dim, [pooling])
+        self.dim, self.pooling, self.trainable = self.sentence.dim, pooling, trainable
+        self.prefix = self.sentence.prompt if prefix is None else prefix
+        positions = getattr(self.model.config, "max_position_embeddings", window + 2)
+        limits = (
+            positions - 2,
+            self.tokenizer.model_max_length,
+            self.sentence.max_tokens or window,
+        )
+        self.window = min(window, *limits)
+        self.cut = WindowCutter(self.tokenizer, self.window, self.prefix, self.sentence.lower_case)
+        self._wanted, self.precision = precision, "float32"
+        self._device_type: str | None = None  # the kind of device that `precision` was chosen for
+        self.requires_grad_(trainable)
         if trainable:
             self.learning_rate = 3e-5
             self._freeze_unused()
-        else:
-            freeze_in(self.model, self.precision)
 
     def forward(self, texts: Sequence[str]) -> Tensor:
+        self._follow_device()
         windows, device = self.cut(texts), self.model.device
         order = np.argsort(windows.lengths, kind="stable")
         lengths, padding = windows.lengths[order].tolist(), self.tokenizer.pad_token_id or 0
@@ -84,22 +106,41 @@ class Transformer(Encoder):
         return sums / torch.segment_reduce(weights, "sum", lengths=counts).clamp(min=1)
 
     def settled_options(self) -> dict[str, Any]:
-        return {"precision": self.precision}
+        if self._device_type is None:
+            self._follow_device()
+        return {"precision": self.precision, "revision": self.revision}
 
     def identity(self) -> str:
+        self._follow_device()
         config = self.model.config.to_dict()
         for transient in ("_name_or_path", "architectures", "dtype"):
             config.pop(transient, None)
         settings = [self.pooling, self.window, self.precision, config, self.cut.rules()]
+        settings += [self.prefix, self.sentence.configs]
         return json.dumps(settings, sort_keys=True, default=str)
 
     def save(self, folder: Path) -> dict[str, Any]:
         self.model.save_pretrained(folder)
         self.tokenizer.save_pretrained(folder)
+        self.sentence.save(folder)
         return {"model": folder}
 
     def restore(self, folder: Path) -> None:
         """`__init__` has already read the weights from there."""
+
+    def _follow_device(self) -> None:
+        """Choose the number format for the device that the model is on, once it is used there."""
+        device = self.model.device
+        if device.type == self._device_type:
+            return
+        native = native_formats(device, self.trainable)
+        if self._wanted not in (*native, "auto"):
+            note(f"{self._wanted} would be slow or inexact on {device}; using {native[0]}.")
+        self.precision = self._wanted if self._wanted in native else native[0]
+        self._device_type = device.type
+        if not self.trainable:
+            with torch.inference_mode(False):  # so that a state can still be loaded into them
+                freeze_in(self.model, self.precision, device)
 
     def _pool(self, ids: np.ndarray, mask: np.ndarray) -> Tensor:
         device = self.model.device
@@ -110,15 +151,15 @@ class Transformer(Encoder):
         )
         if self.pooling == "pooler":
             return outputs.pooler_output.float()
-        if self.pooling == "cls":
-            return outputs.last_hidden_state[:, 0].float()
-        sums = (outputs.last_hidden_state * real[..., None]).sum(dim=1, dtype=torch.float32)
-        return sums / real.sum(dim=1, keepdim=True).clamp(min=1)
+        if not self.sentence.pools_prompt:
+            real = real & (torch.arange(real.shape[1], device=device) >= self.cut.prefix_end)
+        return self.sentence(outputs.last_hidden_state, real)
 
     def _freeze_unused(self) -> None:
         """DDP waits for a gradient from every trainable weight, and a pooler may never give one."""
         with torch.inference_mode(False), torch.enable_grad():
-            self(["probe"]).sum().backward()
+            self._pool(*self.cut(["probe"]).padded(np.arange(1), 0)).sum().backward()
+        self.sentence.zero_grad()
         for weights in self.model.parameters():
             weights.requires_grad_(weights.grad is not None)
             weights.grad = None
@@ -134,8 +175,10 @@ class MiniLM(Transformer):
         pooling: Pooling = "mean",
         window: Window = 256,
         precision: Precision = "auto",
+        prefix: str | None = None,
+        revision: str | None = None,
     ) -> None:
-        super().__init__(model, trainable, pooling, window, precision)
+        super().__init__(model, trainable, pooling, window, precision, prefix, revision)
 
 
 class Bert(Transformer):
@@ -148,8 +191,10 @@ class Bert(Transformer):
         pooling: Pooling = "mean",
         window: Window = 128,
         precision: Precision = "auto",
+        prefix: str | None = None,
+        revision: str | None = None,
     ) -> None:
-        super().__init__(model, trainable, pooling, window, precision)
+        super().__init__(model, trainable, pooling, window, precision, prefix, revision)
 
 
 def _similar_lengths(lengths: list[int], device: str) -> Iterator[slice]:
@@ -165,26 +210,3 @@ def _similar_lengths(lengths: list[int], device: str) -> Iterator[slice]:
             start, real = at, 0
         real += length
     yield slice(start, len(lengths))
-
-
-def _download(name: str) -> tuple[Any, Any]:
-    logging.set_verbosity_error()
-    logging.disable_progress_bar()
-    for offline in (True, False):  # a copy on disk saves asking the Hub about every file
-        safely = {"trust_remote_code": False, "local_files_only": offline}
-        try:
-            # A config can name an attention kernel to download and run; None overrules it.
-            model = AutoModel.from_pretrained(
-                name, dtype=torch.float32, attn_implementation=None, **safely
-            )
-            tokenizer = AutoTokenizer.from_pretrained(name, **safely)
-        except Exception as error:  # the Hub, its HTTP client and each file format have their own
-            failure = str(error).strip().partition("\n")[0]
-            continue
-        if len(tokenizer) > len(tokenizer.all_special_ids):
-            return tokenizer, model
-        failure = "it has no tokenizer files"
-    raise ZooError(
-        f"Cannot load the model {name!r}: {failure} Check the name. To work offline, give a folder "
-        "that holds the model (transformer:model=FOLDER), or use the ngram encoder."
-    )

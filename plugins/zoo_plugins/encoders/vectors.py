@@ -12,11 +12,10 @@ import numpy as np
 import xxhash
 from huggingface_hub import hf_hub_download
 
-from zoo.caches import cached_folder
 from zoo.errors import ZooError
-from zoo.paths import local
-from zoo.progress import note
-from zoo.tables.files import check_expansion
+from zoo.runs import cached_folder
+from zoo.support import local, note
+from zoo.tables import check_expansion
 
 FILES = KEYS, ROWS, VECTORS = "keys.npy", "rows.npy", "vectors.f32"
 _LONGEST_LINE = 2**16

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
 from zoo.errors import ZooError
-from zoo.relevance import Batch, Head, Setting
+from zoo.relevance import Batch, Head, HeadShape
 
 
 class GroupAdversary(Head):
@@ -29,10 +29,10 @@ class GroupAdversary(Head):
         self.strength = strength
         self.conditional = conditional
 
-    def build(self, setting: Setting) -> None:
-        if setting.groups < 2:
+    def build(self, shape: HeadShape) -> None:
+        if shape.groups < 2:
             raise ZooError("The group head needs two groups. Give a group column, or --users.")
-        self.linear = nn.Linear(setting.dim, setting.groups * (1 + self.conditional))
+        self.linear = nn.Linear(shape.dim, shape.groups * (1 + self.conditional))
 
     def alpha(self, progress: float) -> float:
         return self.strength * (2 / (1 + math.exp(-10 * progress)) - 1)

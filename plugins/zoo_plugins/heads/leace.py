@@ -2,8 +2,7 @@ import torch
 from torch import Tensor
 
 from zoo.errors import ZooError
-from zoo.relevance import Batch, Head, Setting
-from zoo.relevance.linear import Ridge
+from zoo.relevance import Batch, Head, HeadShape, Ridge
 
 
 class Leace(Head):
@@ -18,12 +17,12 @@ class Leace(Head):
     reader: Tensor
     leak: Tensor
 
-    def build(self, setting: Setting) -> None:
-        if not setting.frozen or setting.groups < 2:
+    def build(self, shape: HeadShape) -> None:
+        if not shape.frozen or shape.groups < 2:
             raise ZooError("leace needs two groups and a frozen encoder. Else use the group head.")
-        self.register_buffer("mean", torch.zeros(setting.dim))
-        self.register_buffer("reader", torch.zeros(setting.dim, setting.groups))
-        self.register_buffer("leak", torch.zeros(setting.dim, setting.groups))
+        self.register_buffer("mean", torch.zeros(shape.dim))
+        self.register_buffer("reader", torch.zeros(shape.dim, shape.groups))
+        self.register_buffer("leak", torch.zeros(shape.dim, shape.groups))
 
     def prepare(self, examples: Batch, features: Tensor | None) -> None:
         assert features is not None

@@ -5,8 +5,7 @@ from annotated_types import Gt
 from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits
 
-from zoo.relevance import Batch, Head, Setting
-from zoo.relevance.linear import Ridge
+from zoo.relevance import Batch, Head, HeadShape, Ridge
 
 
 class Relevance(Head):
@@ -33,9 +32,9 @@ class Relevance(Head):
         self.register_buffer("on_topic", torch.tensor(0.5))
         self.register_buffer("penalty", torch.tensor(0.0))
 
-    def build(self, setting: Setting) -> None:
-        self.linear = nn.Linear(setting.dim, 1)
-        self.squared = self.kind == "squared" or (self.kind == "auto" and setting.frozen)
+    def build(self, shape: HeadShape) -> None:
+        self.linear = nn.Linear(shape.dim, 1)
+        self.squared = self.kind == "squared" or (self.kind == "auto" and shape.frozen)
         self.needs_descent = not self.squared
 
     def prepare(self, examples: Batch, features: Tensor | None) -> None:

@@ -7,11 +7,8 @@ from annotated_types import Gt
 from scipy import sparse
 
 from zoo import registry
-from zoo.hashing import Keys
-from zoo.parallel import spans
-from zoo.relevance.devices import best_device
-from zoo.relevance.features import FeatureCache, fingerprint
-from zoo.text import cleaned
+from zoo.relevance import FeatureCache
+from zoo.support import Keys, announce, best_device, cleaned, slices
 from zoo.trending import Activity, PreferenceModel, Preferences, Vectors, places
 
 _FORGOTTEN = 0.01
@@ -26,27 +23,29 @@ class Content(PreferenceModel):
     """
 
     needs_text = True
+    _announced = False
 
     def __init__(
         self, encoder: str | dict[str, Any] = "minilm", half_life: Annotated[float, Gt(0)] = 14.0
     ) -> None:
-        device = best_device()
+        self.device = device = best_device()
         with torch.random.fork_rng():
             torch.manual_seed(0)  # an untrained encoder must be the same one after --resume
             model = registry.create("encoders", encoder).requires_grad_(False).eval().to(device)
-        self.encode = FeatureCache(
-            model, fingerprint(model, registry.resolve("encoders", encoder), device)
-        )
+        self.encode = FeatureCache(model, registry.resolve("encoders", encoder))
         self.dim, self.half_life = model.dim, half_life
 
     def update(self, cycle: Activity) -> None:
+        if not self._announced:
+            announce(self.device)
+            self._announced = True
         events = cycle.events.with_columns(cleaned(pl.col("text").fill_null("")))
         texts = events["text"].unique(maintain_order=True)
         events = events.with_columns(post=pl.col("text").cast(pl.Enum(texts)).to_physical())
         posts = np.ones((len(texts), self.dim + 1), np.float32)  # the last column counts them
-        for part in spans(len(texts), 4096):
+        for part in slices(len(texts), 4096):
             posts[part, :-1] = torch.nn.functional.normalize(self.encode(texts[part].to_list()))
-        # An account has one voice in what an item is about, however much it posts.
+        # An account counts once in what an item is about, however much it posts.
         by_item = events.drop_nulls("item").with_columns(weight=1 / pl.len().over("user", "item"))
         by_user = events.unique(["user", "post"], maintain_order=True).with_columns(weight=1.0)
         decay = 0.5 ** (cycle.days_passed / self.half_life)

@@ -3,7 +3,7 @@ import polars as pl
 from scipy import sparse
 
 from zoo.errors import ZooError
-from zoo.hashing import Keys, text_keys
+from zoo.support import Keys, text_keys
 from zoo.tables import scan_table
 from zoo.trending import Activity, PreferenceModel, Preferences, places
 

@@ -8,9 +8,17 @@ import polars as pl
 from annotated_types import Gt, Interval
 from scipy import sparse
 
-from zoo.hashing import Keys
-from zoo.trending import Activity, PreferenceModel, Preferences, Vectors, places
-from zoo.trending.ratings import ValueKind, as_ratings, with_events
+from zoo.support import Keys
+from zoo.trending import (
+    Activity,
+    PreferenceModel,
+    Preferences,
+    ValueKind,
+    Vectors,
+    as_ratings,
+    places,
+    with_events,
+)
 from zoo_plugins.preferences.solver import refit
 
 

@@ -5,15 +5,15 @@ import polars as pl
 from annotated_types import Gt, Interval
 from scipy import sparse
 
-from zoo.hashing import Keys
+from zoo.support import Keys
 from zoo.trending import Activity, PreferenceModel, Preferences, Vectors, places
 
 _FORGOTTEN = 0.02  # of the user's strongest habit, so that silence alone never empties a ballot
 _RECENT_HALF_LIFE = 1.0  # days
 _LIKENESS_TO_ANYONE = 0.3
-_RECENT_VOICE = 0.05  # of earlier use, beside this cycle's votes
+_RECENT_WEIGHT = 0.05  # of earlier use, beside this cycle's votes
 _HABIT_POWER = 0.6
-_LEAST_TRUST = 0.1
+_MIN_TRUST = 0.1
 
 
 class Neighbours(PreferenceModel):
@@ -59,13 +59,13 @@ class Neighbours(PreferenceModel):
         tastes = Vectors.load(self.state["users"], self.rank + 1)
         habits = self.state["habits"].filter(pl.col("item").is_in(pl.Series(candidates).implode()))
         # An account that uses many items says less about each.
-        now = votes.pairs.with_columns(voice=pl.len().over("user") ** -0.5)
-        before = habits.with_columns(voice=_RECENT_VOICE * pl.col("recent") ** 0.5)
-        heard = pl.concat([part.select("user", "item", "voice") for part in (now, before)])
-        item, user = places(heard["item"], candidates), places(heard["user"], tastes.keys)
+        now = votes.pairs.with_columns(influence=pl.len().over("user") ** -0.5)
+        before = habits.with_columns(influence=_RECENT_WEIGHT * pl.col("recent") ** 0.5)
+        used = pl.concat([part.select("user", "item", "influence") for part in (now, before)])
+        item, user = places(used["item"], candidates), places(used["user"], tastes.keys)
         kept = (item >= 0) & (user >= 0)
         uses = sparse.csr_array(
-            (heard["voice"].to_numpy()[kept], (item[kept], user[kept])),
+            (used["influence"].to_numpy()[kept], (item[kept], user[kept])),
             (len(candidates), len(tastes.keys)),
         )
         items = (uses @ (tastes.rows * self.state["trust"].to_numpy())).astype(np.float32)
@@ -96,7 +96,7 @@ class Neighbours(PreferenceModel):
         directions /= np.linalg.norm(directions, axis=1, keepdims=True).clip(min=1e-6)
         anyone = np.full((len(users), 1), _LIKENESS_TO_ANYONE**0.5, np.float32)
         # An account that has only ever used one item that others use says little about the crowd.
-        trust = (np.diff(uses.indptr) - 1).clip(_LEAST_TRUST, 1)
+        trust = (np.diff(uses.indptr) - 1).clip(_MIN_TRUST, 1)
         self.state["trust"] = pl.DataFrame({"trust": trust})
         self.state["axes"] = Vectors(shared, axes).frame()
         self.state["users"] = Vectors(users, np.hstack([directions, anyone])).frame()

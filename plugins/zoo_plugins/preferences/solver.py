@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numba import njit
 
-from zoo.parallel import spans, threaded
+from zoo.support import map_threads, slices
 
 _BIAS_PENALTY = 3.0
 
@@ -23,7 +23,7 @@ def refit(
             ratings.indptr, ratings.indices, ratings.data, own, other, rows[part], penalty, floor
         )
 
-    list(threaded(work, spans(len(rows), max(256, len(rows) // 64))))
+    list(map_threads(work, slices(len(rows), max(256, len(rows) // 64))))
 
 
 @njit(cache=True, nogil=True, fastmath={"reassoc", "contract"})

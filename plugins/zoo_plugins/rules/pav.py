@@ -12,11 +12,11 @@ class Pav(ApprovalRule):
 
     def count(self, profile: Profile, seats: int) -> Count:
         approvals = Approvals(profile, self.depth)
-        voice = Holdings(profile, Fraction(1))
+        weights = Holdings(profile, Fraction(1))
         search = LazyBest(profile, enumerate((-approvals.counts).tolist()))
         rounds = []
         for _ in range(seats):
-            winner, loss, tie = search.pop(lambda item: -voice.sum(approvals[item]))
+            winner, loss, tie = search.pop(lambda item: -weights.sum(approvals[item]))
             rounds.append(Round.electing(winner, -loss, tie))
-            voice.update(approvals[winner], lambda share: share / (1 + share))
+            weights.update(approvals[winner], lambda share: share / (1 + share))
         return Count.of(rounds)

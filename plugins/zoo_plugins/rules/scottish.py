@@ -23,11 +23,11 @@ class Scottish(Rule):
             if not piles.contested:
                 return piles.finish()
             if surpluses:
-                largest = piles.by_lot(piles.strongest(surpluses), lucky=True, before_lot=record)
+                largest = piles.by_lot(piles.strongest(surpluses), to_win=True, before_lot=record)
                 surpluses.remove(largest)
                 piles.transfer_surplus(largest)
             else:
-                piles.eliminate([piles.by_lot(piles.weakest(), lucky=False, before_lot=record)])
+                piles.eliminate([piles.by_lot(piles.weakest(), to_win=False, before_lot=record)])
 
 
 def _with_stage(record: NDArray[np.int64], tallies: NDArray[np.int64]) -> NDArray[np.int64]:

@@ -21,11 +21,11 @@ class Stv(Rule):
         piles = Piles(profile, seats)
         while piles.contested:
             if reached := piles.at_quota():
-                winner = piles.by_lot(piles.strongest(reached), lucky=True)
+                winner = piles.by_lot(piles.strongest(reached), to_win=True)
                 piles.elect([winner])
                 if piles.seats_left:
                     piles.transfer_surplus(winner, whole_votes=self.whole_votes)
             else:
                 doomed = piles.hopeless() or piles.unsupported()
-                piles.eliminate(doomed or [piles.by_lot(piles.weakest(), lucky=False)])
+                piles.eliminate(doomed or [piles.by_lot(piles.weakest(), to_win=False)])
         return piles.finish()

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import polars as pl
 
-from zoo.elections.arrays import offsets_of
+from zoo.elections.engine.arrays import offsets_of
 from zoo.elections.metrics import Groups
 from zoo.elections.profile import MAX_CANDIDATES, MAX_VOTERS, Profile
 from zoo.elections.ranked import RankedProfile

@@ -4,11 +4,11 @@ from pathlib import Path
 
 from zoo.elections.formats.ballot_file import BallotFile
 from zoo.elections.formats.blt import HEADER, parse_blt
-from zoo.elections.formats.npz import read_npz
+from zoo.elections.formats.npz import ballots_of, read_arrays
 from zoo.elections.formats.preflib import parse_preflib
 from zoo.elections.formats.table import read_ballot_table
 from zoo.errors import ZooError
-from zoo.paths import local
+from zoo.support.paths import local
 from zoo.tables import Layout, Source
 from zoo.tables.files import check_archive, decoded_text, expand, first_line, format_of
 from zoo.tables.layout import is_path
@@ -33,7 +33,7 @@ def read_ballots(
     text = "" if suffix == ".npz" else decoded_text(path, encoding)
     try:
         if suffix == ".npz":
-            return read_npz(path, seed, device)
+            return ballots_of(read_arrays(path), seed, device)
         if suffix in _PREFLIB:
             return parse_preflib(text, seed, categories=suffix == ".cat")
         return parse_blt(text, seed, zeros=suffix != ".csv")

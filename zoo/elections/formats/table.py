@@ -5,7 +5,7 @@ import re
 import numpy as np
 import polars as pl
 
-from zoo.elections.arrays import NO_ITEM, Ints
+from zoo.elections.engine.arrays import NO_ITEM, Ints
 from zoo.elections.formats.ballot_file import BallotFile
 from zoo.elections.metrics import Groups
 from zoo.elections.ranked import RankedProfile

@@ -1,0 +1,1 @@
+"""Labellers: what a model is trained to predict."""

@@ -1,0 +1,77 @@
+command: fit
+seed_everything: 0
+trainer:
+  accelerator: auto
+  strategy: auto
+  devices: 1
+  num_nodes: 1
+  precision: null
+  logger: false
+  callbacks: null
+  fast_dev_run: false
+  max_epochs: 2
+  min_epochs: null
+  max_steps: -1
+  min_steps: null
+  max_time: null
+  limit_train_batches: null
+  limit_val_batches: null
+  limit_test_batches: null
+  limit_predict_batches: null
+  overfit_batches: 0.0
+  val_check_interval: null
+  check_val_every_n_epoch: 1
+  num_sanity_val_steps: 0
+  log_every_n_steps: null
+  enable_checkpointing: null
+  enable_progress_bar: false
+  enable_model_summary: false
+  accumulate_grad_batches: 1
+  gradient_clip_val: null
+  gradient_clip_algorithm: null
+  deterministic: null
+  benchmark: null
+  inference_mode: true
+  use_distributed_sampler: true
+  profiler: null
+  detect_anomaly: false
+  barebones: false
+  plugins: null
+  sync_batchnorm: false
+  reload_dataloaders_every_n_epochs: 0
+  default_root_dir: null
+  enable_autolog_hparams: true
+  model_registry: null
+model:
+  kind: svd
+  rank: 2
+  penalty: 0.1
+  learning_rate: 0.01
+  rules:
+  - weighted
+  - plurality:among=all
+  - stv
+  k: 3
+  candidates: 1000
+data:
+  events: ratings.parquet
+  columns: null
+  value: rating
+  val_share: 0.1
+  batch_size: null
+  seed: 0
+task: ratings
+patience: null
+optimizer: null
+lr_scheduler: null
+test: true
+ckpt_path: null
+provenance:
+  data: c7834e446052cc42
+  versions:
+    fairzoo: 0.1.0
+    zoo-example: 0.1.0
+    torch: 2.13.0+cpu
+    lightning: 2.6.6
+    transformers: 5.27.1
+    polars: 2.2.0

@@ -1,0 +1,1 @@
+"""The fast loops and bookkeeping that profiles and rules are built on."""

@@ -1,0 +1,9 @@
+from .devices import announce as announce
+from .devices import best_device as best_device
+from .hashing import Keys as Keys
+from .hashing import text_keys as text_keys
+from .parallel import map_threads as map_threads
+from .parallel import slices as slices
+from .paths import local as local
+from .progress import note as note
+from .text import cleaned as cleaned

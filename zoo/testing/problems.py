@@ -1,0 +1,7 @@
+"""How a check reports."""
+
+from typing import Any
+
+
+def unless(holds: Any, problem: str) -> str | None:
+    return None if holds else problem

@@ -1,0 +1,1 @@
+"""Callbacks: what is measured or kept beside the training itself."""

@@ -1,0 +1,250 @@
+"""Posts and keywords as Lightning's data."""
+
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Literal, cast
+
+import numpy as np
+import polars as pl
+import torch
+from lightning import LightningDataModule
+from torch import Tensor
+from torch.utils.data import DataLoader
+
+from zoo.errors import ZooError, choices_hint
+from zoo.relevance.audit import audit_keywords
+from zoo.relevance.batch import UNKNOWN, Batch, Topic
+from zoo.relevance.corpus import Corpus, post_keys
+from zoo.relevance.keywords import Keywords
+from zoo.support.hashing import random_rows
+from zoo.support.parallel import process_rank
+from zoo.tables import Layout, Source, scan_posts
+from zoo.tables.sources import located
+from zoo.training.loaders import loader_of
+
+PREDICT_ROWS = 8192
+_EVALUATED_AT_ONCE = 2048
+_MAX_VALIDATED = 20_000
+
+
+class PostsData(LightningDataModule):
+    """Weak labels from keywords, on a sample of bounded size.
+
+    Args:
+        posts: a table with a `text` column, as a path or a data frame. A recipe without it is
+            simulated.
+        keywords: a file with a keyword on each line, a shipped list's name, or a list.
+        users: a table that gives each `user` a `group`.
+        columns: other names for columns, as in {text: body, gold: on_topic}, and `encoding`.
+        substring: match keywords inside words too.
+        leaning: train only on the keywords that the audit finds to lean to this group.
+        held_out: keywords to keep out of training, to measure the recall of their posts.
+        negatives: `equal` draws as many posts without keywords as there are with, like the paper.
+        use_gold: train on the gold labels of training rows, where they have one.
+        val_share: the share of posts for validation, unless a `split` column names some.
+        test_share: the share of posts for testing, unless there is a `split` column.
+        max_examples: the most random posts to train on; up to half as many matches join them.
+        sample: use only this many random posts, for a quick look.
+        batch_size: examples in a training step, on each device.
+        seed: for the samples and the split.
+
+    Example:
+        >>> posts = pl.DataFrame({"text": ["Rents are up", "We won", "New bridge", "Rent strike"]})
+        >>> examples = PostsData(posts, ["rent"], val_share=0, test_share=0).train_set
+        >>> sorted(text for text, label in zip(examples.texts, examples.label) if label)
+        ['Rent strike', 'Rents are up']
+    """
+
+    def __init__(
+        self,
+        posts: str | Source = None,
+        keywords: str | list[str] | None = None,
+        users: str | Source = None,
+        columns: dict[str, str] | None = None,
+        substring: bool = False,
+        leaning: str | None = None,
+        held_out: list[str] | None = None,
+        negatives: Literal["all", "equal"] = "all",
+        use_gold: bool = False,
+        val_share: float = 0.1,
+        test_share: float = 0.1,
+        max_examples: int = 50_000,
+        sample: int | None = None,
+        batch_size: int = 256,
+        seed: int = 0,
+    ) -> None:
+        super().__init__()
+        # A checkpoint holds plain values, and no posts.
+        self.save_hyperparameters(ignore=["posts", "users", "keywords"], logger=False)
+        if min(val_share, test_share) < 0 or val_share + test_share >= 1:
+            raise ZooError("val_share and test_share must leave some posts to train on.")
+        if min(max_examples, batch_size, 1 if sample is None else sample) < 1:
+            raise ZooError("max_examples, batch_size and sample must be at least 1.")
+        self.posts, self.keywords, self.users = posts, keywords, users
+        self.layout = cast(Layout, columns or {})
+        self.substring, self.leaning, self.held_out = substring, leaning, held_out or []
+        self.negatives, self.use_gold = negatives, use_gold
+        self.val_share, self.test_share = val_share, test_share
+        self.max_examples, self.sample = max_examples, sample
+        self.batch_size, self.seed = batch_size, seed
+
+    @cached_property
+    def corpus(self) -> Corpus:
+        keywords = None
+        if self.keywords is not None:
+            keywords = Keywords.read(self.keywords, self.substring, self.layout.get("encoding"))
+        posts = scan_posts(self.posts, self.users, self.layout)
+        corpus = Corpus(posts, keywords, self.seed)
+        if self.sample and self.sample < len(corpus):
+            chosen = posts.at_rows(random_rows(len(corpus), self.sample, self.seed)).read()
+            corpus = Corpus(posts.using(chosen.lazy()), keywords, self.seed)
+        return corpus
+
+    @cached_property
+    def trained_keywords(self) -> list[int]:
+        """Indexes of the keywords that label the training posts."""
+        keywords = self.corpus.keywords
+        if keywords is None:
+            raise ZooError("Training needs keywords. Name a file with --data.keywords.")
+        words = [word.lower() for word in keywords.words]
+        if unknown := [word for word in self.held_out if word.lower() not in words]:
+            hint = choices_hint(unknown[0], words)
+            raise ZooError(f"held_out: {unknown[0]!r} is not a keyword. {hint}")
+        chosen = [at for at, word in enumerate(words) if word not in map(str.lower, self.held_out)]
+        if self.leaning is not None:
+            leans = audit_keywords(self.corpus.posts, keywords).keywords
+            chosen = [at for at in chosen if leans[at].leaning.lower() == self.leaning.lower()]
+        if not chosen:
+            raise ZooError(
+                f"No keyword of {keywords.name} is left by leaning={self.leaning} and "
+                f"held_out={self.held_out}. zoo audit shows how each one leans."
+            )
+        return chosen
+
+    @cached_property
+    def _rows(self) -> pl.DataFrame:
+        rows = self.corpus.sample(self.max_examples, self.max_examples // 2 + 1, self.use_gold)
+        return self.corpus.with_splits(rows, self.val_share, self.test_share)
+
+    @cached_property
+    def train_rows(self) -> pl.DataFrame:
+        positive = self._label(self.trained_keywords, self.use_gold)
+        rows = self._rows.filter(split="train")
+        positives, name = rows.select(positive.sum()).item(), self.corpus.posts.name
+        if not positives:
+            assert self.corpus.keywords
+            anywhere = self._rows.select(positive.any()).item()
+            raise self.corpus.keywords.no_match(
+                f"the training rows of {name}" if anywhere else name
+            )
+        if positives == len(rows):
+            raise ZooError(
+                f"The keywords match every training post in {name}, so nothing shows what is off "
+                "the topic. Add posts on other topics, or narrow the list."
+            )
+        if self.negatives == "equal":
+            blank = ~positive & (pl.col("keywords").list.len() == 0)
+            answered = pl.lit(self.use_gold) & (pl.col("gold") != UNKNOWN)
+            rows = rows.filter(positive | answered | (blank & (blank.cum_sum() <= positives)))
+        return rows
+
+    @cached_property
+    def train_set(self) -> Batch:
+        examples = self._examples(self.train_rows, self.use_gold)
+        # A split column may put copies of a post on both sides. That is the user's choice.
+        others = post_keys(self._rows.filter(pl.col("split") != "train")["text"]).view(np.int64)
+        return replace(examples, key=examples.key * ~torch.isin(examples.key, torch.tensor(others)))
+
+    @cached_property
+    def val_set(self) -> Batch:
+        return self._examples(self._rows.filter("uniform", split="val").head(_MAX_VALIDATED))
+
+    @cached_property
+    def test_set(self) -> Batch:
+        parts = (self.corpus.with_splits(b, 0, self.test_share) for b in self.corpus.batches())
+        rows = pl.concat(part.filter(split="test") for part in parts)
+        if rows.is_empty():
+            raise ZooError(
+                f"{self.corpus.posts.name} has no test rows. Train with zoo fit and a "
+                "data.test_share above 0, or give other posts with one."
+            )
+        return self._examples(rows)
+
+    def resolved_options(self) -> dict[str, Any]:
+        """The options, with paths made absolute and the keywords written out."""
+        keywords = self.corpus.keywords and self.corpus.keywords.words
+        tables = {"posts": located(self.posts), "keywords": keywords, "users": located(self.users)}
+        return tables | dict(self.hparams)
+
+    def train_dataloader(self) -> DataLoader[Any]:
+        return loader_of(self.train_set, self.batch_size, shuffle=True)
+
+    def val_dataloader(self) -> Any:
+        return loader_of(self.val_set, _EVALUATED_AT_ONCE) if len(self.val_set) else []
+
+    def test_dataloader(self) -> DataLoader[Any]:
+        return loader_of(self.test_set, _EVALUATED_AT_ONCE)
+
+    def predict_dataloader(self) -> "Parts":
+        return Parts(self)
+
+    def _examples(self, rows: pl.DataFrame, use_gold: bool = False) -> Batch:
+        listed = self.corpus.keywords.words if self.corpus.keywords else []
+        words = {at: listed[at] for at in self.trained_keywords} if listed else {}
+        matches = [
+            [words[at] for at in found if at in words] for found in rows["keywords"].to_list()
+        ]
+        matched = torch.tensor([bool(found) for found in matches], dtype=torch.bool)
+        gold = _tensor(rows, pl.col("gold"))
+        answered = (gold != UNKNOWN) & use_gold
+        return Batch.of(
+            rows["text"].to_list(),
+            torch.where(answered, gold == 1, matched),
+            row=_tensor(rows, pl.col("row").cast(pl.Int64)),
+            answered=answered,
+            group=_tensor(rows, pl.col("group").cast(pl.Int64)),
+            gold=gold,
+            held_out=_tensor(rows, pl.col("keywords").list.len() > 0) & ~matched,
+            key=torch.tensor(post_keys(rows["text"]).view(np.int64)),
+            matches=matches,
+            groups=tuple(self.corpus.groups),
+            topic=Topic(tuple(words.values())),
+        )
+
+    @staticmethod
+    def _label(keywords: Sequence[int], use_gold: bool) -> pl.Expr:
+        wanted = pl.lit(list(keywords), pl.List(pl.Int32))
+        matched = pl.col("keywords").list.set_intersection(wanted).list.len() > 0
+        answered = pl.lit(use_gold) & (pl.col("gold") != UNKNOWN)
+        return pl.when(answered).then(pl.col("gold") == 1).otherwise(matched)
+
+
+def _tensor(rows: pl.DataFrame, column: pl.Expr) -> Tensor:
+    return torch.tensor(rows.with_columns(value=column)["value"].to_numpy())
+
+
+@dataclass
+class Part:
+    """One of the numbered batches in which a whole corpus is scored."""
+
+    number: int
+    posts: pl.DataFrame
+
+    @property
+    def texts(self) -> list[str]:
+        return self.posts["text"].to_list()
+
+
+@dataclass
+class Parts:
+    """Parts are dealt to the processes in turn, so that none is padded or repeated."""
+
+    data: PostsData
+    done: Collection[int] = ()  # the numbers of those that an earlier run has scored
+
+    def __iter__(self) -> Iterator[Part]:
+        rank, processes = process_rank()
+        for number, posts in enumerate(self.data.corpus.batches(PREDICT_ROWS)):
+            if number % processes == rank and number not in self.done:
+                yield Part(number, posts)

@@ -1,0 +1,152 @@
+"""zoo predict: a score for every post, from a trained model."""
+
+import shutil
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import polars as pl
+
+from zoo.errors import ZooError
+from zoo.relevance import saved
+from zoo.relevance.evaluation import Ranking, best_first, measure
+from zoo.relevance.forecast import forecast
+from zoo.reports.recording import Recorder, Result, Wandb, dated_folder
+from zoo.reports.report import Report
+from zoo.reports.retrieval import retrieval_report
+from zoo.reports.selected_posts import note_faulty_ids, write_selected
+from zoo.runs.folder import MODEL, SCORES, Run
+from zoo.support.paths import PathLike, local
+from zoo.tables.sources import fingerprint
+from zoo.training.base_module import read_checkpoint
+from zoo.training.cli import Experiment
+from zoo.training.notebooks import without_forking
+from zoo.training.prediction import measured_split, score_corpus
+from zoo.training.recipes import Recipe, RecipeSource
+from zoo.training.relevance_module import RelevanceModule
+from zoo.training.trained import Trained, trained_recipe
+from zoo.training.trainer import quietly
+from zoo.workflows.fit import experiment_of, running
+
+_PARTS = "parts"
+
+
+@dataclass(frozen=True, kw_only=True)
+class RetrievalResult(Result):
+    @property
+    def scores(self) -> pl.DataFrame:
+        """`id`, `score` and `selected`, in the input's order."""
+        assert self.folder, "only the first process has the result"
+        return pl.read_parquet(self.folder / SCORES, glob=False)
+
+
+@without_forking
+def predict(
+    *recipes: RecipeSource,
+    run: PathLike | None = None,
+    ckpt_path: PathLike | None = None,
+    top: int | None = None,
+    out: PathLike | None = None,
+    arguments: Sequence[str] = (),
+    overwrite: bool = False,
+    wandb: Wandb = None,
+    **settings: Any,
+) -> RetrievalResult:
+    """Score posts with a trained model.
+
+    Args:
+        *recipes: a file, or a shipped recipe's name, whose settings override the run's.
+        run: take the model and the settings from this run, or the model from this folder.
+        ckpt_path: take the model from this checkpoint instead.
+        top: select this many posts, instead of those above the model's cut-off.
+        out: the folder to write. By default it is a new one under runs/.
+        arguments: flags of the Lightning CLI, as in ["--data.posts", "posts.csv"].
+        overwrite: replace the run that the folder holds.
+        wandb: also log to this project of Weights & Biases.
+        **settings: sections of a recipe, such as `data={"posts": ...}`.
+
+    Returns:
+        The scores, the metrics and the folder.
+
+    Example:
+        >>> _ = zoo.fit("ngram", trainer={"max_epochs": 1}, out="fit")
+        >>> posts = pl.DataFrame({"text": ["Tenants need rent control", "We won the cup"]})
+        >>> zoo.predict(run="fit/model", data={"posts": posts}, top=1).scores["selected"].to_list()
+        [True, False]
+    """
+    trained = trained_recipe("predict", recipes, settings, arguments, run, ckpt_path)
+    return score_with("predict", trained, top, out or dated_folder("predict"), overwrite, wandb)
+
+
+def score_with(
+    command: str, trained: Trained, top: int | None, out: PathLike, overwrite: bool, wandb: Wandb
+) -> RetrievalResult:
+    check_scoring(trained.recipe, top)
+    with quietly():
+        experiment = experiment_of(trained.recipe, command)
+        module = experiment.model
+        if trained.checkpoint:
+            module.on_load_checkpoint(checkpoint := read_checkpoint(trained.checkpoint))
+            module.load_state_dict(checkpoint["state_dict"])
+        # So that scores from a model since replaced are never resumed.
+        weights = trained.checkpoint or saved.heads_file(trained.options["run"])
+        options, provenance = trained.options | {"top": top}, {"model": fingerprint(weights)}
+        with running(experiment, options, out, overwrite, wandb, provenance) as (recorder, resumed):
+            announce_cost(experiment)
+            return score_and_report(experiment, recorder, Run(local(out)), resumed, top, {})
+
+
+def check_scoring(recipe: Recipe, top: int | None) -> None:
+    if not issubclass(recipe.model_class, RelevanceModule):
+        raise ZooError(
+            f"A {recipe.model_class.__name__} scores no posts. Use zoo fit to train it; its "
+            "factors serve zoo elect and zoo trends."
+        )
+    if top is not None and top < 1:
+        raise ZooError(f"--top is a number of posts, at least 1, not {top}.")
+
+
+def announce_cost(experiment: Experiment) -> None:
+    if experiment.trainer.is_global_zero:
+        encoder, device = experiment.model.scorer.encoder, experiment.trainer.strategy.root_device
+        forecast(encoder, experiment.datamodule.corpus, device)
+
+
+def score_and_report(
+    experiment: Experiment,
+    recorder: Recorder,
+    run: Run,
+    resumed: bool,
+    top: int | None,
+    findings: dict[str, float],
+) -> RetrievalResult:
+    """Score every post, select, and write the run's files."""
+    module, data = experiment.model, experiment.datamodule
+    parts = score_corpus(experiment.trainer, module, data, run.stage / _PARTS, resumed)
+    if not recorder.run:
+        return RetrievalResult(report=Report("", ""))
+
+    scored = parts.drop("id").collect()
+    scores = scored["score"].to_numpy()
+    order = best_first(scores, scored["row"].to_numpy())
+    selected = scores >= module.threshold
+    if top is not None:
+        selected[:] = False
+        selected[order[:top]] = True
+        module.scorer.cut_off.threshold.fill_(scores[order[:top][-1]])  # --topic then agrees
+    if (run.stage / MODEL).exists():
+        saved.save_heads(module.scorer, run.stage / MODEL)
+    else:
+        module.save(run.stage)
+    table = parts.select("id", "score").collect().with_columns(selected=selected)
+    table.write_parquet(run.stage / SCORES)
+    note_faulty_ids(table["id"])
+    ranking = Ranking.of(scored, selected)
+    write_selected(data.corpus, ranking, run.stage)
+    metrics: dict[str, Any] = {**measure(ranking, data.corpus.groups, intervals=True), **findings}
+    metrics["split"] = measured_split(module, data)
+    report = retrieval_report(data.corpus, ranking, order, metrics)
+    report = replace(report, simulated=bool(experiment.recipe.stand_ins))
+    recorder.finish(result := RetrievalResult(report=report, metrics=metrics, folder=run.folder))
+    shutil.rmtree(run.stage / _PARTS)
+    return result
