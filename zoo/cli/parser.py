@@ -61,7 +61,7 @@ def command_of(name: str, words: list[str]) -> Command:
     if not command.takes_lightning_flags:  # or Lightning's parser must see the flag too
         parser.add_argument("-h", "--help", action="help", help="show this help")
     parser.add_argument("--json", action="store_true", help="print the result alone, as JSON")
-    tables = parser.add_argument_group("reading tables", "A JSON field is named as in record.text.")
+    tables = parser.add_argument_group("reading tables (a JSON field is named as in record.text)")
     for parameter in twin.parameters:
         if parameter.name not in _ONLY_IN_PYTHON:
             _add(tables if parameter.group == "Layout" else parser, parameter)

@@ -118,14 +118,14 @@ def _bootstrap(
     """95% percentile intervals, from a Poisson bootstrap over posts.
 
     Resampling cannot show a mistake that the sample lacks, so eight hits in eight would give an
-    interval of no width. As in Agresti and Coull's interval, imagined posts join the sample: a hit,
-    a false alarm and a miss, each shared among the groups.
+    interval of no width. As in Jeffreys's prior, imagined posts join the sample: half a hit, half
+    a false alarm and half a miss, each shared among the groups.
     """
     rng, kinds = np.random.default_rng(0), max(len(groups), 1)
     resamples = max(100, min(_RESAMPLES, _RESAMPLES * _MAX_RESAMPLED // len(ranking.row) // 10))
     padded = _with_imagined_posts(ranking, np.arange(kinds) if groups else np.array([-1]))
     rates = np.concatenate(
-        [np.full(2 * kinds, 1 / kinds), np.ones(len(ranking.row)), np.full(kinds, 1 / kinds)]
+        [np.full(2 * kinds, 0.5 / kinds), np.ones(len(ranking.row)), np.full(kinds, 0.5 / kinds)]
     )
     draws = [
         _against_gold(padded, rng.poisson(rates).astype(float), groups) for _ in range(resamples)
