@@ -10,7 +10,7 @@ from typing import Any
 
 import polars as pl
 
-from zoo.reports.sheets import to_markdown
+from zoo.reports.markdown import to_markdown
 
 # A child's peak memory starts at its parent's, so a small process stands in between.
 _LAUNCHER = """

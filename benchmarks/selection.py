@@ -1,4 +1,4 @@
-"""The tweet grid: what `zoo retrieve` selects from one-sided keywords, against model-made labels."""
+"""The tweet grid: what `zoo retrieve` selects from one-sided keywords, against a model's labels."""
 
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
@@ -44,9 +44,17 @@ class Cell(NamedTuple):
         """The selection's measures. Posts that were answered are left out of them."""
         with tempfile.TemporaryDirectory() as out:
             result = zoo.retrieve(tweets().select(columns), self.keywords, out=out, **options)
-            answers = getattr(result, "answers", None)
-            asked = [] if answers is None else answers["id"].cast(int).to_list()
+            asked = result.answers["id"].cast(int).to_list()
             return self.measures(result.scores["selected"].to_numpy(), asked)
+
+    def judge(self, wrong: float = 0.0) -> Callable[[pl.DataFrame], list[bool]]:
+        """It answers from the gold labels, but for a seeded share of the posts."""
+        answers = self.gold ^ (np.random.default_rng(0).random(len(self.gold)) < wrong)
+        return lambda posts: answers[posts["id"].cast(int)].tolist()
+
+    def random_labels(self, count: int) -> pl.DataFrame:
+        rows = np.random.default_rng(0).choice(len(self.gold), count, replace=False)
+        return pl.DataFrame({"id": rows, "label": self.gold[rows]})
 
     def measures(self, selected: np.ndarray, asked: Sequence[int] = ()) -> dict[str, float]:
         kept = ~np.isin(np.arange(len(selected)), asked)
@@ -75,6 +83,57 @@ def compare(
         print(rows[-1], flush=True)
     sizes = pl.col("F1", "excess", "recall gap").abs().mean()
     show(title, pl.DataFrame(rows).group_by("method", maintain_order=True).agg(sizes))
+
+
+def default() -> None:
+    one_round = {
+        "model": {"labeller": "one_round", "heads": ["relevance:ridge=1.5", "lexicon:share=0.4"]},
+        "data": {"keep_copies": True},
+    }
+    methods = {
+        "the matches alone": _matches,
+        "one_round": lambda cell: cell.retrieve(settings=one_round),
+        "default, without groups": lambda cell: cell.retrieve(("id", "text")),
+        "default": Cell.retrieve,
+        "with --about": lambda cell: cell.retrieve(about=NAMES[cell.topic]),
+    }
+    compare("Without answers", methods)
+
+
+def _matches(cell: Cell) -> dict[str, float]:
+    texts = tweets().select(cleaned(pl.col("text"))).to_series()
+    return cell.measures(
+        np.isin(np.arange(len(texts)), Keywords.read(cell.keywords).find(texts)["at"])
+    )
+
+
+def answers() -> None:
+    methods: dict[str, Callable[[Cell], Any]] = {}
+    for n in (20, 40, 100, 200):
+        methods[f"{n} asked"] = lambda cell, n=n: cell.retrieve(judge=cell.judge(), ask=n)
+        methods[f"{n} random"] = lambda cell, n=n: cell.retrieve(labels=cell.random_labels(n))
+    methods["100 asked, a tenth wrong"] = lambda cell: cell.retrieve(judge=cell.judge(0.1), ask=100)
+    methods["100 asked, with --about"] = lambda cell: cell.retrieve(
+        judge=cell.judge(), ask=100, about=NAMES[cell.topic]
+    )
+    compare("With answers", methods)
+
+
+def rivals() -> None:
+    methods = {
+        recipe: lambda cell, recipe=recipe: cell.retrieve(recipe=recipe)
+        for recipe in ("balanced", "leace", "adversary")
+    }
+    compare("Other debiasing, on top of the default", methods)
+
+
+def mpnet() -> None:
+    encoder = "transformer:model=sentence-transformers/all-mpnet-base-v2"
+    methods = {
+        "mpnet": lambda cell: cell.retrieve(encoder=encoder),
+        "with --about": lambda cell: cell.retrieve(encoder=encoder, about=NAMES[cell.topic]),
+    }
+    compare("all-mpnet-base-v2", methods)
 
 
 def bert() -> None:
@@ -109,4 +168,4 @@ def setfit() -> None:
 
 
 if __name__ == "__main__":
-    run_parts(bert, setfit)
+    run_parts(default, answers, rivals, mpnet, bert, setfit)

@@ -1,4 +1,4 @@
-# What zoo retrieve trains: frozen MiniLM, one round of self-training, a ridge head and a lexicon.
+# What zoo retrieve trains: frozen MiniLM, self-training over groups, a ridge head and a lexicon.
 model:
   encoder: minilm
   heads: [relevance, lexicon]

@@ -13,7 +13,7 @@ import yaml
 from zoo.errors import ZooError, choices_hint
 from zoo.support.imports import collector_paused
 
-Kind = Literal["encoders", "heads", "labellers", "preferences", "rules"]
+Kind = Literal["encoders", "heads", "labellers", "judges", "preferences", "rules"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
 
 # "stv", "stv:transfers=whole" or {"name": "stv", "transfers": "whole"}

@@ -11,7 +11,7 @@ import pytest
 
 import zoo
 from zoo.cli.main import main
-from zoo.reports.sheets import to_markdown
+from zoo.reports.markdown import to_markdown
 
 ROOT = Path(__file__).parents[2]
 

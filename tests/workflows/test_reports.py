@@ -9,8 +9,9 @@ import pytest
 from rich.console import Console
 
 import zoo
-from zoo.reports.sheets import to_csv, to_markdown
+from zoo.reports.markdown import to_markdown
 from zoo.reports.terminal import show
+from zoo.tables.writing import to_csv
 
 NASTY = [
     "<script>document.title='owned'</script>",

@@ -2,11 +2,14 @@ from .batch import UNKNOWN as UNKNOWN
 from .batch import Batch as Batch
 from .batch import Topic as Topic
 from .cut_off import anchors as anchors
+from .cut_off import commonness as commonness
+from .cut_off import top_anchors as top_anchors
 from .encoder import Encoder as Encoder
 from .feature_cache import FeatureCache as FeatureCache
 from .head import Head as Head
 from .head import HeadShape as HeadShape
 from .head import Setting as Setting
+from .judge import Judge as Judge
 from .labeller import Labeller as Labeller
 from .ngrams import ngram_keys as ngram_keys
 from .ridge import Ridge as Ridge

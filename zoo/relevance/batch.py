@@ -16,9 +16,18 @@ class Topic:
 
     Attributes:
         keywords: those that label the training posts, whether or not they match any.
+        about: its name, or "".
+        exclude: phrases or example posts of what it is not.
     """
 
     keywords: tuple[str, ...] = ()
+    about: str = ""
+    exclude: tuple[str, ...] = ()
+
+    @property
+    def plain_keywords(self) -> list[str]:
+        """Without the quotes that ask for a whole word."""
+        return [word.strip('"') for word in self.keywords]
 
 
 @dataclass
@@ -31,6 +40,7 @@ class Batch:
         target: how likely it is to be on the topic, from 0 to 1, as the labeller judged.
         label: whether a keyword, or an answer, says that it is on the topic.
         answered: whether `label` is an answer, such as a gold label used in training.
+        excluded: whether it holds, or is most like, something that the topic is not.
         weight: its weight in a loss.
         group: its author's group, as an index into `groups`, or UNKNOWN.
         gold: 0, 1 or UNKNOWN. It is for metrics only.
@@ -48,6 +58,7 @@ class Batch:
     target: Tensor
     label: Tensor
     answered: Tensor
+    excluded: Tensor
     weight: Tensor
     group: Tensor
     gold: Tensor
@@ -79,7 +90,7 @@ class Batch:
         unknown = torch.full((len(texts),), UNKNOWN)
         blank = {
             **dict.fromkeys(("row", "group", "gold"), unknown),
-            **dict.fromkeys(("answered", "held_out"), torch.zeros_like(label)),
+            **dict.fromkeys(("answered", "excluded", "held_out"), torch.zeros_like(label)),
             "target": label.float(),
             "weight": torch.ones(len(texts)),
             "key": torch.zeros_like(unknown),
@@ -124,7 +135,7 @@ class Batch:
         """The same posts, labelled as if these keywords were not on the list."""
         matches = [[word for word in words if word not in withheld] for words in self.matches]
         matched = self.label.new_tensor([bool(words) for words in matches])
-        label = torch.where(self.answered, self.label, matched)
+        label = torch.where(self.answered, self.label, matched & self.label)
         kept = tuple(word for word in self.topic.keywords if word not in withheld)
         topic = replace(self.topic, keywords=kept)
         return replace(self, matches=matches, label=label, target=label.float(), topic=topic)

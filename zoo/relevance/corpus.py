@@ -1,11 +1,12 @@
 """A table of posts read as labelled rows: cleaned, matched, split and, if large, sampled."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import polars as pl
 
+from zoo.relevance.answers import FOUND
 from zoo.relevance.keywords import Keywords
 from zoo.support.hashing import Keys, counter_keys, text_keys
 from zoo.support.progress import progress
@@ -30,6 +31,7 @@ class Corpus:
     posts: Table
     keywords: Keywords | None
     seed: int = 0
+    answers: pl.DataFrame = field(default_factory=lambda: FOUND)  # `row` and `label`
 
     @cached_property
     def _census(self) -> pl.DataFrame:
@@ -46,9 +48,13 @@ class Corpus:
         return int(self._census["len"].sum())
 
     def batches(self, rows: int = 50_000) -> Iterator[pl.DataFrame]:
-        """`row`, `id`, cleaned `text`, `group` as an index, `gold`, `split`, matched `keywords`."""
+        """`row`, `id`, cleaned `text`, `group` as an index, `gold`, `split`, matched `keywords`,
+        and the `answer`, if there is one."""
         group = pl.col("group").cast(pl.Enum(self.groups)).to_physical().cast(pl.Int32)
         frame = self.posts.frame.with_columns(cleaned(pl.col("text")), group.fill_null(-1))
+        answer = pl.col("row").replace_strict(
+            self.answers["row"], self.answers["label"], default=None, return_dtype=pl.Boolean
+        )
         absent = [name for name in ("gold", "split") if name not in self.posts.columns]
         frame = frame.with_columns(pl.lit(None, pl.String).alias(name) for name in absent)
         for batch in self.posts.using(frame).batches(rows):
@@ -61,7 +67,7 @@ class Corpus:
             remedy = "Write train, val or test, or rename the column."
             split = refuse_unread(batch["split"], split, place, remedy)
             yield batch.select("row", "id", "text", "group").with_columns(
-                gold, split, self._matches(batch["text"])
+                gold, split, self._matches(batch["text"]), answer=answer
             )
 
     def sample(self, ordinary: int, special: int, use_gold: bool) -> pl.DataFrame:
@@ -73,6 +79,7 @@ class Corpus:
         place = pl.col("draw").rank("ordinal")
         uniform = place.over("split") <= ordinary
         wanted = uniform | (labelled & (place.over("split", labelled) <= special))
+        wanted |= pl.col("answer").is_not_null()
         kept = pl.DataFrame()
         with progress("Matching keywords", len(self)) as advance:
             for batch in self.batches():
@@ -87,14 +94,18 @@ class Corpus:
         return kept.with_columns(uniform=uniform).sort("draw")
 
     def with_splits(self, rows: pl.DataFrame, val_share: float, test_share: float) -> pl.DataFrame:
-        """Keep a supplied split. Otherwise draw one by text, so that copies stay together."""
+        """Keep a supplied split. Otherwise draw one by text, so that copies stay together.
+
+        A post with an answer is always trained on.
+        """
         supplied = "split" in self.posts.columns
         draw = pl.lit(post_keys(rows["text"], self.seed) / 2**64)
         test = pl.col("split") == "test" if supplied else draw < test_share
         val = draw >= 1 - val_share
         if supplied:
             val = (pl.col("split") == "val") | (val & pl.lit(not self._has_val))
-        split = pl.when(test).then(pl.lit("test")).when(val).then(pl.lit("val"))
+        answered = pl.when(pl.col("answer").is_not_null()).then(pl.lit("train"))
+        split = answered.when(test).then(pl.lit("test")).when(val).then(pl.lit("val"))
         return rows.with_columns(split=split.otherwise(pl.lit("train")))
 
     @cached_property

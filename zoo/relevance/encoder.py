@@ -22,6 +22,7 @@ class Encoder(nn.Module):
 
     dim: int
     learning_rate: float = 1e-3  # unless the recipe names one
+    has_calibrated_cosines = False  # whether the limits in `checks.py` were measured on it
 
     def forward(self, texts: Sequence[str]) -> Tensor:
         """A float32 row for each text, of any length, that does not depend on the other texts."""
@@ -33,6 +34,10 @@ class Encoder(nn.Module):
 
     def adapt(self, texts: Sequence[str]) -> None:
         """See the training texts before training starts, to build a vocabulary for instance."""
+
+    def unreadable(self, texts: Sequence[str]) -> list[bool]:
+        """Which of these posts are mostly outside the encoder's vocabulary."""
+        return [False] * len(texts)
 
     def settled_options(self) -> dict[str, Any]:
         """What options such as "auto" came to, for the saved config."""

@@ -1,6 +1,7 @@
 """Precision and recall from a labelled sample, stratified by score."""
 
 from collections.abc import Sequence
+from itertools import product
 
 import numpy as np
 
@@ -10,7 +11,8 @@ from zoo.support.hashing import counter_keys
 _EDGES = (0.5, 1, 2, 4, 12)
 _SAMPLE_SHARES = (0.14, 0.2, 0.18, 0.14, 0.14, 0.2)
 _DRAWS = 20_000
-_MIX_PRIOR = 4  # posts, for a stratum's on-topic posts having the same groups as its others
+_VAST_PRIOR = 0.25
+_POOLED_POSTS = 1  # imagined, for a stratum's groups having one rate
 
 
 def strata(order: np.ndarray, selected: int) -> np.ndarray:
@@ -37,38 +39,45 @@ def estimate(
     groups: Sequence[str],
     sampled: np.ndarray,
     on_topic: np.ndarray,
+    chosen: np.ndarray | None = None,
 ) -> dict[str, float]:
-    """Point estimates that weigh each stratum up to its size, and 95% intervals.
+    """How well some posts cover the topic, with 95% intervals.
 
-    The intervals come from simulating the unlabelled posts of each stratum from a Beta posterior.
-    The prior is Jeffreys's, halved in the two vast last strata, where it would otherwise stand for
-    hundreds of missed posts.
+    `chosen` marks the posts to judge, by default the selection that the strata were made from.
+    Each stratum is split into its chosen posts and its others, and each part is weighed up to its
+    size.
     """
+    chosen = stratum < 2 if chosen is None else chosen
     rng, size = np.random.default_rng(0), len(groups) + 1  # the last is "unknown"
-    totals = np.zeros((1 + _DRAWS, len(_SAMPLE_SHARES), size))  # the first is the point estimate
-    for number in np.unique(stratum):
-        everyone = np.bincount(group[stratum == number] % size, minlength=size)
-        inside = stratum[sampled] == number
-        found = np.bincount(group[sampled][inside] % size, on_topic[inside], size)
-        labelled, hits, mix = inside.sum(), found.sum(), everyone / everyone.sum()
-        unseen = everyone.sum() - labelled
-        prior = 0.5 if number < 4 else 0.25
-        rate = rng.beta(hits + prior, labelled - hits + 0.5, _DRAWS)
-        shares = rng.dirichlet(found + _MIX_PRIOR * mix + 1e-9, _DRAWS)
-        totals[0, number] = found * everyone.sum() / max(labelled, 1)
-        totals[1:, number] = found + rng.multinomial(rng.binomial(unseen, rate), shares)
+    group = group % size
+    totals = np.zeros((1 + _DRAWS, 2, size))  # the first is the point estimate
+    for number, is_chosen in product(np.unique(stratum), (False, True)):
+        part = (stratum == number) & (chosen == is_chosen)
+        if not part.any():
+            continue
+        everyone = np.bincount(group[part], minlength=size)
+        labelled, found = (
+            np.bincount(group[sampled], counted * part[sampled], size) for counted in (1, on_topic)
+        )
+        # A part that the sample missed takes its stratum's rate, with the prior's whole width.
+        basis = part[sampled] if labelled.any() else stratum[sampled] == number
+        # Jeffreys's prior would stand for hundreds of missed posts in the vast last strata.
+        prior = 0.5 if number < 4 or is_chosen else _VAST_PRIOR
+        totals[:, int(is_chosen)] += _on_topic_by_group(
+            everyone, labelled, found, on_topic[basis].mean(), prior, rng
+        )
 
-    topic, in_selection = totals.sum(axis=(1, 2)), totals[:, :2].sum(axis=(1, 2))
-    by_group = totals.sum(axis=1)[:, :-1]
+    by_group, hits = totals.sum(axis=1), totals[:, 1]
+    topic = by_group.sum(axis=1)
     with np.errstate(all="ignore"):
         draws = {
-            "precision/selected": in_selection / (stratum < 2).sum(),
-            "precision/recall_selected": in_selection / topic,
+            "precision/selected": hits.sum(axis=1) / chosen.sum(),
+            "precision/recall_selected": hits.sum(axis=1) / topic,
             "topic/posts": topic,
-        } | {
-            f"topic/share/{name}": by_group[:, at] / by_group.sum(axis=1)
-            for at, name in enumerate(groups)
         }
+        for at, name in enumerate(groups):
+            draws[f"topic/share/{name}"] = by_group[:, at] / by_group[:, :-1].sum(axis=1)
+            draws[f"precision/recall_selected/{name}"] = hits[:, at] / by_group[:, at]
     metrics: dict[str, float] = {}
     for name, values in draws.items():
         if np.isfinite(values[0]):
@@ -76,6 +85,36 @@ def estimate(
             bounds = {f"{name}:low": min(low, values[0]), f"{name}:high": max(high, values[0])}
             metrics |= {key: float(value) for key, value in ({name: values[0]} | bounds).items()}
     return metrics
+
+
+def _on_topic_by_group(
+    everyone: np.ndarray,
+    labelled: np.ndarray,
+    found: np.ndarray,
+    rate: float,
+    prior: float,
+    rng: np.random.Generator,
+) -> np.ndarray:
+    """One part's on-topic posts in each group: the point estimate, and then the posterior's draws.
+
+    The groups' sizes are known, so only their rates are estimated, each pulled a little towards
+    the rate of the whole part.
+    """
+    unseen, mix = (everyone - labelled).astype(int), everyone / everyone.sum()
+    pull = _POOLED_POSTS * mix * bool(labelled.any()) + 1e-9
+    yes, no = found + pull * rate, labelled - found + pull * (1 - rate)
+    point = found + unseen * yes / (yes + no)
+    point *= rate * everyone.sum() / max(point.sum(), 1e-9)
+    rates = rng.beta(yes + prior * mix + 1e-9, no + 0.5 * mix + 1e-9, (_DRAWS, len(mix)))
+    return np.vstack([point, found + rng.binomial(unseen, rates)])
+
+
+def composition(group: np.ndarray, groups: Sequence[str]) -> dict[str, float]:
+    """How many these posts are, and each group's share of those that have one."""
+    counts = np.bincount(group[group >= 0], minlength=len(groups))
+    shares = counts / max(counts.sum(), 1)
+    named = {f"selected/share/{name}": float(share) for name, share in zip(groups, shares)}
+    return {"selected/posts": len(group)} | named
 
 
 def agreement(yes: np.ndarray, labels: np.ndarray) -> dict[str, float]:

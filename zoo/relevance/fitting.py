@@ -9,8 +9,14 @@ from zoo.errors import ZooError
 from zoo.relevance.batch import UNKNOWN, Batch
 from zoo.relevance.encoder import in_batches
 from zoo.relevance.labeller import Labeller
+from zoo.relevance.ridge import Ridge
 from zoo.relevance.scorer import Scorer
 from zoo.support.parallel import all_gather, own_share
+
+_HOLDING_POSTS, _HOLDING_MATCHES, _HOLDING_WEIGHT = 1000, 200, 0.03
+_MAX_EXCLUDED, _EXCLUDED_WEIGHT = 2000, 0.3  # an answer weighs 1
+_MATCHES_RIDGE, _EXCLUSION_RIDGE = 1.3, 6.0
+_MIN_EXCLUDED_LIKENESS = 2.5  # standard deviations
 
 
 def encode_together(scorer: Scorer, texts: list[str]) -> Tensor:
@@ -26,6 +32,7 @@ def encode_together(scorer: Scorer, texts: list[str]) -> Tensor:
 def fit_outright(scorer: Scorer, labeller: Labeller, examples: Batch, balance: bool) -> Batch:
     """Label the examples and prepare the heads. Returns the examples as they are to be learned."""
     examples = examples.to(scorer.device)
+    examples = _with_exclusions(scorer, examples)
     blind = replace(examples, gold=torch.full_like(examples.gold, UNKNOWN))
     targets = labeller.targets(blind, scorer.encode).to(examples.target)
     if targets.shape != examples.target.shape or not ((targets >= 0) & (targets <= 1)).all():
@@ -33,7 +40,8 @@ def fit_outright(scorer: Scorer, labeller: Labeller, examples: Batch, balance: b
             f"The labeller {type(labeller).__name__} must return a number from 0 to 1 for each "
             "post. Report this to its author."
         )
-    examples = replace(examples, target=torch.where(examples.answered, examples.target, targets))
+    settled = examples.answered | examples.excluded
+    examples = replace(examples, target=torch.where(settled, examples.label.float(), targets))
     if balance:
         examples = replace(examples, weight=_balancing_weights(examples))
     for head in scorer.heads:
@@ -53,8 +61,49 @@ def calibrate(scorer: Scorer, examples: Batch) -> Tensor:
     represented = scorer.represent(examples.texts, features, examples.columns)
     if not represented.isfinite().all():
         raise ZooError("Training diverged: the features hold NaN. Lower model.learning_rate.")
-    scorer.calibrate(represented, examples.label)
+    scorer.calibrate(represented, examples)
     return represented
+
+
+@torch.no_grad()
+def correct(scorer: Scorer, examples: Batch) -> None:
+    """Learn from the answers and exclusions, on top of the calibrated model."""
+    scorer.correction.clear()
+    taught = examples.answered | examples.excluded
+    if not taught.any():
+        return
+    # Other posts hold their scores lightly, or answers that are all yes would lift every post.
+    holding = torch.zeros_like(taught)
+    holding[:_HOLDING_POSTS] = True
+    holding[examples.label.nonzero()[:_HOLDING_MATCHES]] = True
+    excluded = examples.excluded & (examples.excluded.cumsum(0) <= _MAX_EXCLUDED)
+    some = examples.take((examples.answered | excluded | holding).nonzero().flatten().cpu())
+    some = some.to(scorer.device)
+    features = encode_together(scorer, some.texts) if some.features is None else some.features
+    represented = scorer.represent(some.texts, features, some.columns)
+    logits, taught = scorer.logits(represented), some.answered | some.excluded
+    scorer.correction.fit(
+        some.texts,
+        represented[:, : scorer.encoder.dim],
+        logits,
+        torch.where(taught, some.label.double(), logits.sigmoid()),
+        torch.where(some.answered, 1.0, torch.where(taught, _EXCLUDED_WEIGHT, _HOLDING_WEIGHT)),
+        scorer.cut_off.answer_variances,
+    )
+    answered = some.take(some.answered.nonzero().flatten().cpu())
+    scorer.correction.remember(answered.texts, answered.label)
+
+
+def _with_exclusions(scorer: Scorer, examples: Batch) -> Batch:
+    """Also exclude the posts that are clearly more like an exclusion than like the matches."""
+    excluded = examples.excluded
+    if examples.topic.exclude and examples.features is not None:
+        ridge = Ridge(examples.features)
+        least = ridge.likeness(ridge.covariance_with(examples.label.float()), _MATCHES_RIDGE)
+        least = least.clamp(min=_MIN_EXCLUDED_LIKENESS)
+        for exclusion in scorer.encode(examples.topic.exclude):
+            excluded = excluded | (ridge.likeness(exclusion, _EXCLUSION_RIDGE) > least)
+    return replace(examples, excluded=excluded & ~examples.label & ~examples.answered)
 
 
 def _balancing_weights(examples: Batch) -> Tensor:

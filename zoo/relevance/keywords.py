@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from importlib.resources import files
 from pathlib import Path
 
@@ -19,7 +20,8 @@ KeywordSource = str | os.PathLike[str] | Sequence[str]
 
 MAX_KEYWORDS = 100_000
 _LETTER = rf"[[\p{{L}}\p{{N}}\p{{M}}]--[{UNSPACED}]]"
-_WORD_START = "\x01"
+_WORD_START, _WORD_END = "\x01", "\x02"
+_QUOTED = r'^["\u201c\u201e](.+)["\u201d\u201c]$'
 _HEADERS = ("keyword", "keywords")
 _HEADER = re.compile(r'(?im)(^|[,;\t]) *"?keywords?"? *([,;\t]|$)')
 
@@ -27,8 +29,8 @@ _HEADER = re.compile(r'(?im)(^|[,;\t]) *"?keywords?"? *([,;\t]|$)')
 class Keywords:
     """Matches in any letter case at the start of a word or, with `substring`, anywhere.
 
-    Keywords are plain text. Marking word starts in both keywords and posts turns the search into
-    one multi-literal pass, however long the list.
+    Keywords are plain text. One in double quotes matches only as whole words. Marking where words
+    start and end, in both keywords and posts, turns the search into one multi-literal pass.
     """
 
     def __init__(
@@ -38,7 +40,9 @@ class Keywords:
         self.name = name
         listed = pl.DataFrame({"word": [word.strip() for word in words]}, {"word": pl.String})
         listed = listed.filter(pl.col("word") != "").with_columns(
-            plain=cleaned(pl.col("word")).str.to_lowercase()
+            pl.col("word").str.replace(_QUOTED, '"$1"'),
+            plain=cleaned(pl.col("word").str.replace(_QUOTED, "$1")).str.to_lowercase(),
+            whole=pl.col("word").str.contains(_QUOTED),
         )
         if not 0 < len(listed) <= MAX_KEYWORDS:
             raise ZooError(f"{name} has {len(listed):,} keywords. List 1 to {MAX_KEYWORDS:,}.")
@@ -47,10 +51,14 @@ class Keywords:
                 f"{name}: {unmatchable[0]!r} can match nothing, because links, emoji and user "
                 "names are removed from posts. Take it out."
             )
-        listed = listed.unique("plain", keep="first", maintain_order=True)
+        whole = _marked(pl.col("plain"))
+        start = whole.str.strip_suffix(_WORD_END)
+        part = start.str.strip_prefix(_WORD_START) if substring else start
+        listed = listed.with_columns(marked=pl.when("whole").then(whole).otherwise(part))
+        listed = listed.unique("marked", keep="first", maintain_order=True)
         self.words: list[str] = listed["word"].to_list()
         self._plain = listed["plain"].to_list()
-        self._marked = listed.select(self._mark(pl.col("plain"))).to_series().to_list()
+        self._marked = listed["marked"].to_list()
 
     @classmethod
     def read(
@@ -75,7 +83,7 @@ class Keywords:
             .with_row_index("at")
             .with_columns(text.str.to_lowercase())
             .filter(text.str.contains_any(self._plain))
-            .with_columns(self._mark(text))
+            .with_columns(_marked(text))
             .with_columns(keyword=found)
             .explode("keyword")
             .drop_nulls("keyword")
@@ -92,7 +100,7 @@ class Keywords:
             before = f"{_LETTER}*" if self.substring else ""
             pattern = f"{before}{pl.escape_regex(self._marked[keyword])}{_LETTER}*"
             forms = posts["text"].str.extract_all(pattern).list.unique().explode()
-            forms = forms.str.replace_all(_WORD_START, "", literal=True).alias("form")
+            forms = forms.str.replace_all(f"[{_WORD_START}{_WORD_END}]", "").alias("form")
             counts.append(forms.value_counts(name="posts").with_columns(keyword=keyword))
         schema = {"form": pl.String, "posts": pl.UInt32, "keyword": pl.Int32}
         return pl.concat([pl.DataFrame(schema=schema), *counts], how="vertical_relaxed")
@@ -103,15 +111,19 @@ class Keywords:
             "keyword on each line, and the text column; --substring also matches inside words."
         )
 
-    def _mark(self, text: pl.Expr) -> pl.Expr:
-        return text if self.substring else text.str.replace_all(f"{_LETTER}+", _WORD_START + "$0")
+
+def _marked(text: pl.Expr) -> pl.Expr:
+    return text.str.replace_all(f"{_LETTER}+", _WORD_START + "${0}" + _WORD_END)
 
 
 def _words_in(path: Path, encoding: str | None) -> list[str]:
     if format_of(path) in (".txt", ".csv", ".tsv", ""):
         text = decoded_text(path, encoding)
         if not _HEADER.search(text):
-            return [line.strip(' \t,;"') for line in text.split("\n")]
+            # In a spreadsheet's export, quotes belong to the format and not to the keyword.
+            padding = ' \t,;"' if format_of(path) in (".csv", ".tsv") else " \t,;"
+            lines = (line.strip(padding) for line in text.split("\n"))
+            return [line if re.match(_QUOTED, line) else line.strip('"') for line in lines]
     elif format_of(path) == ".xlsx":
         cells = sheet_cells(expand(path)[0], _HEADERS)
         if cells.width == 1 and not _HEADER.search("\n".join(cells.to_series().drop_nulls())):
@@ -120,3 +132,12 @@ def _words_in(path: Path, encoding: str | None) -> list[str]:
     if not table.columns:
         raise ZooError(f"{path} has no column 'keyword'. Put that word above the keywords.")
     return table.read().to_series().drop_nulls().to_list()
+
+
+def read_exclusions(source: KeywordSource, encoding: str | None) -> Keywords:
+    """Phrases or example posts: as keywords are given, or in a table's `text` column."""
+    if isinstance(source, str | os.PathLike) and format_of(local(source)) not in (".txt", ""):
+        with suppress(ZooError):  # it has no such column, and may be a plain list
+            posts = scan_table(source, ["text"], layout={"encoding": encoding}).read()
+            return Keywords(posts["text"].drop_nulls(), name=os.fspath(source))
+    return Keywords.read(source, encoding=encoding)

@@ -1,7 +1,9 @@
 """The contract for a labeller."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from types import MappingProxyType
+from typing import Any
 
 from torch import Tensor
 
@@ -13,14 +15,18 @@ class Labeller(ABC):
 
     Attributes:
         needs_features: True if it reads `examples.features`, which only a frozen encoder gives.
+        reads_name: True if it uses `examples.topic.about`.
+        cut_off: the options of the cut-off that suit its targets, unless the recipe names others.
     """
 
     needs_features = False
+    reads_name = False
+    cut_off: Mapping[str, Any] = MappingProxyType({})
 
     @abstractmethod
     def targets(self, examples: Batch, encode: Callable[[Sequence[str]], Tensor]) -> Tensor:
         """How likely each post is to be on the topic, from 0 to 1.
 
         `encode` gives the features of other texts, such as the keywords. Gold labels are hidden,
-        and a post that is `answered` keeps its answer whatever is returned for it.
+        and a post that is `answered` or `excluded` keeps its label whatever is returned for it.
         """

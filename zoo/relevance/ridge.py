@@ -32,6 +32,11 @@ class Ridge:
         damped = self.variances + strength * self.variances.mean() + 1e-30
         return (self.axes / damped @ (self.axes.T @ direction.double())).float()
 
+    def likeness(self, direction: Tensor, strength: float) -> Tensor:
+        """Each row's projection on the whitened direction, in standard deviations from the mean."""
+        scores = self._centred @ self.whiten(direction, strength)
+        return scores / scores.std().clamp(min=1e-20)
+
     def fit(self, targets: Tensor, strength: float) -> tuple[Tensor, Tensor]:
         """Coefficients and intercept."""
         coefficients = self.whiten(self.covariance_with(targets), strength)

@@ -7,6 +7,7 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
 
 from zoo.errors import ZooError
+from zoo.relevance.correction import Correction
 from zoo.relevance.scorer import Scorer
 from zoo.runs.atomic import replacing
 from zoo.runs.folder import MODEL, is_finished
@@ -85,7 +86,7 @@ def load_scorer(run: PathLike) -> Scorer:
             raise ZooError(f"{run} has model format {saved['format']}. Upgrade fairzoo.")
         if saved["format"] == 1:
             heads = with_lexicon(saved["heads"], saved["lexicon"])
-            saved |= {"heads": heads, "cut_off": FORMAT_1_CUT_OFF, "used_gold": False}
+            saved |= {"heads": heads, "cut_off": FORMAT_1_CUT_OFF}
         files = {key: (folder / name).resolve() for key, name in saved["encoder_files"].items()}
         if not all(path.is_relative_to(folder.resolve()) for path in files.values()):
             raise ValueError("it points to files outside itself")
@@ -124,5 +125,6 @@ def upgraded_state(scorer: Scorer, old: dict[str, Any], groups: list[str]) -> di
         "cut_off.scale": of_blend,
         "cut_off.threshold": threshold,
         "trained_on": scorer.trained_on,
-        _EXTRA_STATE: {"groups": groups, "findings": {}, "used_gold": False},
+        **Correction().state_dict(prefix="correction."),
+        _EXTRA_STATE: {"groups": groups, "findings": {}},
     }

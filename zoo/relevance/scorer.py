@@ -13,7 +13,8 @@ from torch import Tensor, nn
 from zoo import registry
 from zoo.errors import ZooError
 from zoo.relevance.batch import Batch
-from zoo.relevance.cut_off import CutOff, anchors
+from zoo.relevance.correction import Correction
+from zoo.relevance.cut_off import CutOff
 from zoo.relevance.encoder import Encoder, in_batches
 from zoo.relevance.feature_cache import FeatureCache
 from zoo.relevance.head import Head, HeadShape, overrides
@@ -34,7 +35,6 @@ class Scorer(nn.Module):
     Attributes:
         groups: the groups of the training posts, or None before training.
         findings: metrics that only training can measure.
-        used_gold: whether gold labels were trained on.
         trained_on: the `Batch.key` of each training post, so that none is reported as held out.
     """
 
@@ -48,12 +48,12 @@ class Scorer(nn.Module):
         cut_off: Mapping[str, Any] | None = None,
     ) -> None:
         super().__init__()
-        self._cut_off_options = registry.checked_options(CutOff, cut_off or {}, "The cut-off")
         self._head_choices = [registry.resolve("heads", head) for head in heads]
         self._encoder_choice = registry.resolve("encoders", encoder)
         self.heads: Sequence[Head] = nn.ModuleList(registry.create("heads", h) for h in heads)  # type: ignore[assignment]
         self.encoder: Encoder = registry.create("encoders", encoder)
-        self.cut_off = CutOff(**self._cut_off_options)
+        self.use_cut_off(cut_off or {})
+        self.correction = Correction()
         self.head_names = _distinct_names(choice.name for choice in self._head_choices)
         self.shares = _shares(self.heads)
         self._exposed_dim, self._parts = _lay_out(self.encoder.dim, self.heads)
@@ -62,7 +62,6 @@ class Scorer(nn.Module):
         self._cache = FeatureCache(self.encoder, self._encoder_choice)
         self.groups: list[str] | None = None
         self.findings: dict[str, float] = {}
-        self.used_gold = False
         self.register_buffer("head_scales", torch.tensor([[0.0, 1.0]] * len(heads)))
         self.register_buffer("trained_on", torch.zeros(0, dtype=torch.int64))
         resize_on_load(self)
@@ -82,6 +81,10 @@ class Scorer(nn.Module):
     @property
     def scoring_heads(self) -> list[str]:
         return [self.head_names[at] for at in self.shares]
+
+    def use_cut_off(self, options: Mapping[str, Any]) -> None:
+        self._cut_off_options = registry.checked_options(CutOff, options, "The cut-off")
+        self.cut_off = CutOff(**self._cut_off_options)
 
     def options(self) -> dict[str, Any]:
         """The arguments that build this model again, with every default written out."""
@@ -148,8 +151,13 @@ class Scorer(nn.Module):
         }
         return {name: loss for name, loss in found.items() if loss is not None}
 
+    def logits(self, represented: Tensor) -> Tensor:
+        """Before the correction that answers and exclusions bring."""
+        return self.cut_off(self._blend(represented))
+
     def score(self, texts: Sequence[str], represented: Tensor) -> Tensor:
-        scores = self.cut_off(self._blend(represented))
+        features = represented[:, : self.encoder.dim]
+        scores = self.correction(texts, features, self.logits(represented)).sigmoid()
         return scores * scores.new_tensor([bool(text) for text in texts])  # empty is off-topic
 
     def set_groups(self, groups: Sequence[str]) -> None:
@@ -172,12 +180,12 @@ class Scorer(nn.Module):
             if joined is not None and overrides(head, "transform"):
                 joined[:, part] = head.transform(joined[:, part])
 
-    def calibrate(self, represented: Tensor, matched: Tensor) -> None:
+    def calibrate(self, represented: Tensor, examples: Batch) -> None:
         """Pin the scale of the scores, and with it the cut-off, to these training examples."""
         for at in self.shares:
             if not self.heads[at].bounded:
-                self.head_scales[at] = torch.stack(anchors(self._raw(at, represented), matched))
-        self.cut_off.fit(self._blend(represented), matched)
+                self.head_scales[at] = self.cut_off.scale_of(self._raw(at, represented), examples)
+        self.cut_off.fit(self._blend(represented), examples)
 
     def record_training(self, examples: Batch) -> None:
         """Gradient descent keeps what it learned before; heads solved outright start afresh."""
@@ -185,7 +193,6 @@ class Scorer(nn.Module):
         self.trained_on = (
             torch.cat([self.trained_on, keys]) if self.needs_descent else keys
         ).unique()
-        self.used_gold = bool(examples.answered.any()) or (self.used_gold and self.needs_descent)
         self.findings = {"training_matches": int(examples.label.sum())}
 
     def with_own_heads(self) -> Self:
@@ -198,13 +205,13 @@ class Scorer(nn.Module):
         return self
 
     def get_extra_state(self) -> dict[str, Any]:
-        return {"groups": self.groups, "findings": dict(self.findings), "used_gold": self.used_gold}
+        return {"groups": self.groups, "findings": dict(self.findings)}
 
     def set_extra_state(self, state: dict[str, Any]) -> None:
         """Torch calls this before it loads the heads, which then have the saved shapes."""
         if state["groups"] is not None:
             self.set_groups(state["groups"])
-        self.findings, self.used_gold = dict(state["findings"]), state["used_gold"]
+        self.findings = dict(state["findings"])
         self._cache = FeatureCache(self.encoder, self._encoder_choice)  # the weights may change
 
     def _build_heads(self, groups: int) -> None:

@@ -4,81 +4,98 @@ import numpy as np
 import polars as pl
 
 from zoo.relevance.keywords import Keywords
-from zoo.support.text import words
+from zoo.support.text import UNSPACED
 
-_SHORTLIST = 300
+_SHORTLIST = 2000
 _MIN_POSTS = 3
 _MIN_ON_TOPIC = 0.6
+_MAX_WORDS = 4
+_FUNCTION_WORD = 0.02  # a word in more of the off-topic posts neither opens nor closes a phrase
+_FRAGMENT = 0.75  # a phrase is cut short if this share of its posts has one longer phrase
+_LETTER = rf"[\w--{UNSPACED}]"
+_TOKEN = rf"[{UNSPACED}]|{_LETTER}+(?:[-'\u2019]{_LETTER}+)*|[^\w\s]"
 
 
 def balancing_keywords(posts: pl.DataFrame, keywords: Keywords, count: int = 20) -> pl.DataFrame:
     """`posts` has cleaned `text`, `group` and `selected`.
 
-    Each phrase in turn is the one that adds most on-topic posts for the group whose posts the list,
-    with the phrases so far, finds least of, and that this group uses more than the others do.
+    The phrases are for the one group whose selected posts the list finds least of. Each in turn
+    adds most of its posts, and is one that this group uses more than the others do.
     """
-    selected = posts["selected"].to_numpy()
-    groups = sorted(posts.filter("selected")["group"].drop_nulls().unique())
-    members = np.array([(posts["group"] == group).fill_null(False) for group in groups])
-    found = np.zeros(len(posts), bool)
-    found[keywords.find(posts["text"])["at"]] = True
-
-    phrases = _typical_phrases(posts, pl.Series(~found))
     rows: list[tuple[str, str, int, float]] = []
-    hits = {}
-    if phrases and groups:
-        listed = Keywords(phrases, keywords.substring)  # judged as they would match, prefixes too
-        for keyword, at in (
-            listed.find(posts["text"]).group_by("keyword").agg("at").sort("keyword").rows()
-        ):
-            if selected[at].mean() >= _MIN_ON_TOPIC:
-                hits[listed.words[keyword]] = np.array(at)
-    on_topic = (members & selected).sum(axis=1) if groups else np.zeros(0)
-    while hits and len(rows) < count:
-        missed = int(((members & selected & found).sum(axis=1) / on_topic).argmin())
-        usual_share = on_topic[missed] / on_topic.sum()
-
-        def gain(
-            phrase: str, missed: int = missed, usual_share: float = usual_share
-        ) -> tuple[bool, int]:
-            new = hits[phrase][~found[hits[phrase]]]
-            theirs = new[members[missed, new]]
-            added = int(selected[theirs].sum() - (~selected[new]).sum())
-            return added > 0 and len(theirs) >= usual_share * members[:, new].sum(), added
-
-        best = max(hits, key=gain)
-        if gain(best)[1] <= 0:
-            break
-        at = hits.pop(best)
-        rows.append(
-            (
-                best,
-                groups[missed],
-                int((selected[at] & ~found[at]).sum()),
-                float(selected[at].mean()),
-            )
-        )
-        found[at] = True
+    selected, found = posts["selected"].to_numpy(), np.zeros(len(posts), bool)
+    found[keywords.find(posts["text"])["at"]] = True
+    known = posts.with_columns(found=found).filter("selected").drop_nulls("group")
+    # The added posts keep a group with one or two selected posts from seeming the most missed.
+    recall = known.group_by("group").agg(found=(pl.col("found").sum() + 2) / (pl.len() + 2))
+    if len(recall):
+        missed = recall.sort("found", "group")["group"][0]
+        theirs = (posts["group"] == missed).fill_null(False).to_numpy()
+        usual_share = theirs[selected].mean()
+        hits = _hits(posts, _whole_phrases(posts, theirs & selected & ~found), keywords.substring)
+        while len(rows) < count:
+            gains = {}
+            for phrase, at in hits.items():
+                new = at[~found[at]]
+                if theirs[new].sum() >= usual_share * len(new):
+                    gains[phrase] = (theirs & selected)[new].sum() - (~selected[new]).sum()
+            best = max(gains, key=gains.__getitem__, default=None)
+            if best is None or gains[best] <= 0:
+                break
+            at = hits.pop(best)
+            rows.append((best, missed, int((selected & ~found)[at].sum()), selected[at].mean()))
+            found[at] = True
     return pl.DataFrame(rows, ["keyword", "for group", "posts added", "on topic"], orient="row")
 
 
-def _typical_phrases(posts: pl.DataFrame, unmatched: pl.Series) -> list[str]:
-    """Words and pairs that are mostly used on the topic, by how many missed posts have them."""
-    word = pl.col("phrase")
-    rows = posts.select("selected", unmatched=unmatched, phrase=words(pl.col("text")))
-    singles = rows.with_row_index().explode("phrase")
-    same_post = pl.col("index") == pl.col("index").shift(-1)
-    pairs = singles.with_columns(phrase=pl.when(same_post).then(word + " " + word.shift(-1)))
+def _hits(posts: pl.DataFrame, phrases: list[str], substring: bool) -> dict[str, np.ndarray]:
+    """The posts of each phrase that stays on the topic as a keyword, which matches prefixes too."""
+    if not phrases:
+        return {}
+    listed, selected = Keywords(phrases, substring), posts["selected"].to_numpy()
+    found = listed.find(posts["text"]).group_by("keyword").agg("at").sort("keyword")
+    return {
+        listed.words[keyword]: np.array(at)
+        for keyword, at in found.rows()
+        if selected[at].mean() >= _MIN_ON_TOPIC
+    }
+
+
+def _whole_phrases(posts: pl.DataFrame, wanted: np.ndarray) -> list[str]:
+    """Phrases of the wanted posts, the commonest first, that are not part of a longer one."""
+    token, phrase = pl.col("token"), pl.col("phrase")
+    tokens = posts.select(
+        "selected", wanted=wanted, token=pl.col("text").str.to_lowercase().str.extract_all(_TOKEN)
+    )
+    tokens = tokens.with_row_index("post").explode("token")
+    off_topic = tokens.filter(~pl.col("selected")).unique(["post", "token"])["token"].value_counts()
+    common = off_topic.filter(
+        pl.col("count") > _FUNCTION_WORD * len(posts.filter(~pl.col("selected")))
+    )
+    is_word = token.str.contains(r"\w")
+    is_edge = is_word & ~token.is_in(common["token"].implode())
+
+    tokens, runs = tokens.filter("selected"), []
+    for length in range(1, _MAX_WORDS + 1):
+        shifts = range(0, -length, -1)
+        unbroken = pl.all_horizontal(is_word.shift(by) for by in shifts)
+        in_one_post = pl.col("post") == pl.col("post").shift(shifts[-1])
+        joined = pl.concat_str((token.shift(by) for by in shifts), separator=" ")
+        run = tokens.with_columns(phrase=joined.str.replace_all(f"([{UNSPACED}]) ", "$1"))
+        runs.append(run.filter(unbroken, in_one_post, is_edge, is_edge.shift(shifts[-1])))
     counts = (
-        pl.concat([singles, pairs])
-        .filter(word.str.len_bytes() > 2)
-        .unique(["index", "phrase"])
+        pl.concat(runs)
+        .unique(["post", "phrase"])
         .group_by("phrase")
-        .agg(share=pl.col("selected").mean(), new=(pl.col("selected") & pl.col("unmatched")).sum())
-        .filter(pl.col("share") >= _MIN_ON_TOPIC, pl.col("new") >= _MIN_POSTS)
-    )
-    return (
-        counts.sort(["new", "phrase"], descending=[True, False])["phrase"]
+        .agg(posts=pl.len(), new=pl.col("wanted").sum())
+        .filter(pl.col("new") >= _MIN_POSTS, phrase.str.len_bytes() > 2)
+        .sort(["new", "phrase"], descending=[True, False])
         .head(_SHORTLIST)
-        .to_list()
     )
+    is_inside = (" " + pl.col("phrase_right") + " ").str.contains(" " + phrase + " ", literal=True)
+    fragments = counts.join(counts.filter(phrase.str.contains(" ")), how="cross").filter(
+        pl.col("posts_right") >= _FRAGMENT * pl.col("posts"),
+        phrase != pl.col("phrase_right"),
+        is_inside,
+    )
+    return counts.filter(~phrase.is_in(fragments["phrase"].implode()))["phrase"].to_list()

@@ -10,7 +10,7 @@ _SPLITS = {
     "training": "the training rows",
     "validation": "the validation rows",
     "test": "the test rows",
-    "unseen": "the posts that the model was not trained on",
+    "unseen": "the posts whose answers the model was not given",
     "all": "all posts",
 }
 _MEANINGS = {

@@ -76,7 +76,9 @@ class Recorder:
             options = {"id": known.get("id") or secrets.token_hex(6)} | self._wandb
             known = {"id": options["id"]}
             name = {"name": self.folder.name} if self.folder else {}
-            self.tracker = Tracker(config, **{"job_type": config["command"]} | name | options)
+            self.tracker = Tracker(
+                _without_posts(config), **{"job_type": config["command"]} | name | options
+            )
         if self.run and known:
             self.run.write_json(_TRACKING, known)
 
@@ -87,6 +89,14 @@ class Recorder:
 
             self.run.write(REPORT, to_html(result.report))
             self.run.write_json(METRICS, result.metrics)
+
+
+def _without_posts(config: Mapping[str, Any]) -> Mapping[str, Any]:
+    """Exclusions may be whole posts, which never go to W&B."""
+    data = config.get("data")
+    if isinstance(data, dict) and isinstance(data.get("exclude"), list):
+        return {**config, "data": data | {"exclude": f"{len(data['exclude'])} texts"}}
+    return config
 
 
 @contextmanager

@@ -12,6 +12,7 @@ from zoo.relevance.evaluation import Ranking
 from zoo.reports.audit import audit_report
 from zoo.reports.measures import measures_section
 from zoo.reports.report import Report, Section
+from zoo.reports.verdict import Basis, verdict
 from zoo.support.text import cleaned
 
 _SHOWN_POSTS = 10
@@ -19,20 +20,11 @@ _UNKNOWN = "(unknown)"
 
 
 def retrieval_report(
-    corpus: Corpus, ranking: Ranking, order: np.ndarray, metrics: dict[str, Any]
+    corpus: Corpus, ranking: Ranking, order: np.ndarray, metrics: dict[str, Any], basis: Basis
 ) -> Report:
     """`order` lists the ranking's places from the best post to the worst."""
     by_group = _counts_by_group(ranking, corpus.groups)
     top, edge = _examples(corpus, ranking, order)
-    finding = (
-        f"{metrics['selected']:,.0f} of {metrics['posts']:,.0f} posts are selected as on the topic"
-    )
-    if matched := by_group["keywords match"].sum():
-        finding += f"; the keywords alone match {matched:,}"
-    if len(known := by_group.filter(pl.col("group") != _UNKNOWN)) > 1:
-        finding += ". Selected: " + ", ".join(
-            f"{n:,} {g}" for g, n in known["group", "selected"].rows()
-        )
     sections = [
         Section(
             "Who is selected",
@@ -59,7 +51,7 @@ def retrieval_report(
     if corpus.keywords and len(corpus.groups) > 1 and ranking.matched.any():
         (lean,) = audit_report(audit_keywords(corpus.posts, corpus.keywords)).sections
         sections.insert(0, replace(lean, brief=False))
-    return Report("Posts on the topic", finding + ".", sections)
+    return Report("Posts on the topic", verdict(corpus, ranking, basis), sections)
 
 
 def _counts_by_group(ranking: Ranking, groups: list[str]) -> pl.DataFrame:

@@ -6,9 +6,9 @@ import polars as pl
 
 from zoo.relevance.corpus import Corpus
 from zoo.relevance.evaluation import Ranking
-from zoo.reports.sheets import FOR_EXCEL, to_csv
 from zoo.support.progress import note
 from zoo.tables.values import ROUNDED_ID, ROUNDED_REMEDY
+from zoo.tables.writing import FOR_EXCEL, to_csv
 
 _SELECTED = "selected.csv"
 

@@ -22,6 +22,8 @@ SCORES = "scores.parquet"
 MODEL = "model"
 FACTORS = "factors.npz"
 CHECKPOINTS = "checkpoints"
+ANSWERS = "answers.csv"  # a judge's; written at once, and outliving the run that asked
+ANSWERED = "answered.parquet"  # the posts whose answers a run was given
 _STAGE = ".unfinished"
 _READY = ".finished"
 _MANIFEST = ".run"
@@ -105,7 +107,7 @@ def open_run(out: PathLike, overwrite: bool = False) -> Iterator[Run]:
 
 
 def refuse_occupied(out: PathLike) -> None:
-    if any(local(out).glob("[!.]*")):
+    if any(path.name != ANSWERS for path in local(out).glob("[!.]*")):
         held = "a finished run" if is_finished(local(out)) else "other files"
         raise ZooError(f"{out} already holds {held}. Choose another --out, or pass --overwrite.")
 

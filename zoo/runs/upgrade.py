@@ -35,7 +35,8 @@ def upgrade_options(model: dict[str, Any], data: dict[str, Any]) -> None:
     if "balance_groups" in data:
         model["balance_groups"] = data.pop("balance_groups")
     if "self_train" in model:
-        model["labeller"] = None if model.pop("self_train") else "keywords"
+        model["labeller"] = "one_round" if model.pop("self_train") else "keywords"
+        data.setdefault("keep_copies", True)
     if "lexicon" in model:
         model["heads"] = with_lexicon(model.get("heads", ["relevance"]), model.pop("lexicon"))
 

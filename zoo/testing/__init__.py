@@ -14,6 +14,7 @@ _SUITES = {  # imported when used, because some need torch
     "encoders": "zoo.testing.relevance:EncoderChecks",
     "heads": "zoo.testing.relevance:HeadChecks",
     "labellers": "zoo.testing.relevance:LabellerChecks",
+    "judges": "zoo.testing.judges:JudgeChecks",
     "preferences": "zoo.testing.preferences:PreferenceChecks",
 }
 

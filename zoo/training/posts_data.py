@@ -13,12 +13,14 @@ from torch import Tensor
 from torch.utils.data import DataLoader
 
 from zoo.errors import ZooError, choices_hint
+from zoo.relevance.answers import answers_of
 from zoo.relevance.audit import audit_keywords
 from zoo.relevance.batch import UNKNOWN, Batch, Topic
 from zoo.relevance.corpus import Corpus, post_keys
-from zoo.relevance.keywords import Keywords
+from zoo.relevance.keywords import Keywords, read_exclusions
 from zoo.support.hashing import random_rows
 from zoo.support.parallel import process_rank
+from zoo.support.text import cleaned
 from zoo.tables import Layout, Source, scan_posts
 from zoo.tables.sources import located
 from zoo.training.loaders import loader_of
@@ -35,6 +37,9 @@ class PostsData(LightningDataModule):
         posts: a table with a `text` column, as a path or a data frame. A recipe without it is
             simulated.
         keywords: a file with a keyword on each line, a shipped list's name, or a list.
+        about: the topic's name.
+        exclude: phrases or example posts of what the topic is not, given as keywords are.
+        labels: one or more tables of answers: a `label`, with the post's `id` or `text`.
         users: a table that gives each `user` a `group`.
         columns: other names for columns, as in {text: body, gold: on_topic}, and `encoding`.
         substring: match keywords inside words too.
@@ -48,6 +53,7 @@ class PostsData(LightningDataModule):
         sample: use only this many random posts, for a quick look.
         batch_size: examples in a training step, on each device.
         seed: for the samples and the split.
+        keep_copies: train on every copy of a post. Otherwise copies and retweets count once.
 
     Example:
         >>> posts = pl.DataFrame({"text": ["Rents are up", "We won", "New bridge", "Rent strike"]})
@@ -73,10 +79,16 @@ class PostsData(LightningDataModule):
         sample: int | None = None,
         batch_size: int = 256,
         seed: int = 0,
+        about: str | None = None,
+        exclude: str | list[str] | None = None,
+        labels: str | Source = None,
+        keep_copies: bool = False,
     ) -> None:
         super().__init__()
         # A checkpoint holds plain values, and no posts.
-        self.save_hyperparameters(ignore=["posts", "users", "keywords"], logger=False)
+        self.save_hyperparameters(
+            ignore=["posts", "users", "keywords", "exclude", "labels"], logger=False
+        )
         if min(val_share, test_share) < 0 or val_share + test_share >= 1:
             raise ZooError("val_share and test_share must leave some posts to train on.")
         if min(max_examples, batch_size, 1 if sample is None else sample) < 1:
@@ -87,7 +99,10 @@ class PostsData(LightningDataModule):
         self.negatives, self.use_gold = negatives, use_gold
         self.val_share, self.test_share = val_share, test_share
         self.max_examples, self.sample = max_examples, sample
-        self.batch_size, self.seed = batch_size, seed
+        self.batch_size, self.seed, self.keep_copies = batch_size, seed, keep_copies
+        self.about, self.exclude = (about or "").strip(), exclude
+        self.labels = labels if isinstance(labels, list) else [] if labels is None else [labels]
+        self.earlier_answers: pl.DataFrame | None = None  # a judge's, in the run's folder
 
     @cached_property
     def corpus(self) -> Corpus:
@@ -95,11 +110,33 @@ class PostsData(LightningDataModule):
         if self.keywords is not None:
             keywords = Keywords.read(self.keywords, self.substring, self.layout.get("encoding"))
         posts = scan_posts(self.posts, self.users, self.layout)
-        corpus = Corpus(posts, keywords, self.seed)
+        answers = answers_of(posts, self.labels, self.layout, self.earlier_answers)
+        corpus = Corpus(posts, keywords, self.seed, answers)
         if self.sample and self.sample < len(corpus):
-            chosen = posts.at_rows(random_rows(len(corpus), self.sample, self.seed)).read()
-            corpus = Corpus(posts.using(chosen.lazy()), keywords, self.seed)
+            rows = np.union1d(random_rows(len(corpus), self.sample, self.seed), answers["row"])
+            corpus = Corpus(
+                posts.using(posts.at_rows(rows).read().lazy()), keywords, self.seed, answers
+            )
         return corpus
+
+    @property
+    def answers(self) -> pl.DataFrame:
+        """`row`, `id`, `label` and `source` of each post that was asked about."""
+        return self.corpus.answers
+
+    @cached_property
+    def topic(self) -> Topic:
+        listed = self.corpus.keywords
+        keywords = [listed.words[at] for at in self.trained_keywords] if listed else []
+        exclude = [] if self._exclusions is None else self._exclusions.words
+        plain = pl.select(cleaned(pl.lit(pl.Series(exclude, dtype=pl.String)))).to_series()
+        return Topic(tuple(keywords), self.about, tuple(plain.str.strip_chars('"')))
+
+    @cached_property
+    def _exclusions(self) -> Keywords | None:
+        if self.exclude is None:
+            return None
+        return read_exclusions(self.exclude, self.layout.get("encoding"))
 
     @cached_property
     def trained_keywords(self) -> list[int]:
@@ -131,6 +168,13 @@ class PostsData(LightningDataModule):
     def train_rows(self) -> pl.DataFrame:
         positive = self._label(self.trained_keywords, self.use_gold)
         rows = self._rows.filter(split="train")
+        if not self.keep_copies:
+            kind = pl.struct(
+                pl.lit(post_keys(rows["text"])).alias("key"),
+                positive.alias("label"),
+                self._answer(self.use_gold),
+            )
+            rows = rows.filter(kind.is_first_distinct())
         positives, name = rows.select(positive.sum()).item(), self.corpus.posts.name
         if not positives:
             assert self.corpus.keywords
@@ -145,13 +189,15 @@ class PostsData(LightningDataModule):
             )
         if self.negatives == "equal":
             blank = ~positive & (pl.col("keywords").list.len() == 0)
-            answered = pl.lit(self.use_gold) & (pl.col("gold") != UNKNOWN)
+            answered = self._answer(self.use_gold).is_not_null()
             rows = rows.filter(positive | answered | (blank & (blank.cum_sum() <= positives)))
         return rows
 
     @cached_property
     def train_set(self) -> Batch:
         examples = self._examples(self.train_rows, self.use_gold)
+        if not examples.label.any():
+            raise ZooError("The exclusions take back every match. Narrow them, or add keywords.")
         # A split column may put copies of a post on both sides. That is the user's choice.
         others = post_keys(self._rows.filter(pl.col("split") != "train")["text"]).view(np.int64)
         return replace(examples, key=examples.key * ~torch.isin(examples.key, torch.tensor(others)))
@@ -175,7 +221,8 @@ class PostsData(LightningDataModule):
         """The options, with paths made absolute and the keywords written out."""
         keywords = self.corpus.keywords and self.corpus.keywords.words
         tables = {"posts": located(self.posts), "keywords": keywords, "users": located(self.users)}
-        return tables | dict(self.hparams)
+        labels = [*map(located, self.labels)] or None
+        return tables | dict(self.hparams) | {"exclude": located(self.exclude), "labels": labels}
 
     def train_dataloader(self) -> DataLoader[Any]:
         return loader_of(self.train_set, self.batch_size, shuffle=True)
@@ -196,28 +243,42 @@ class PostsData(LightningDataModule):
             [words[at] for at in found if at in words] for found in rows["keywords"].to_list()
         ]
         matched = torch.tensor([bool(found) for found in matches], dtype=torch.bool)
-        gold = _tensor(rows, pl.col("gold"))
-        answered = (gold != UNKNOWN) & use_gold
+        excluded = torch.zeros_like(matched)
+        if self._exclusions is not None:
+            for at, phrases in (
+                self._exclusions.find(rows["text"]).group_by("at").agg("keyword").rows()
+            ):
+                # "ice cream" takes back the match of "ice". Another keyword outweighs an exclusion.
+                held = " ".join(self.topic.exclude[phrase].lower() for phrase in phrases)
+                excluded[at] = all(word.strip('"').lower() in held for word in matches[at])
+        answer = _tensor(rows, self._answer(use_gold).cast(pl.Int8).fill_null(UNKNOWN))
+        answered = answer != UNKNOWN
         return Batch.of(
             rows["text"].to_list(),
-            torch.where(answered, gold == 1, matched),
+            torch.where(answered, answer == 1, matched & ~excluded),
             row=_tensor(rows, pl.col("row").cast(pl.Int64)),
             answered=answered,
+            excluded=excluded,
             group=_tensor(rows, pl.col("group").cast(pl.Int64)),
-            gold=gold,
+            gold=_tensor(rows, pl.col("gold")),
             held_out=_tensor(rows, pl.col("keywords").list.len() > 0) & ~matched,
             key=torch.tensor(post_keys(rows["text"]).view(np.int64)),
             matches=matches,
             groups=tuple(self.corpus.groups),
-            topic=Topic(tuple(words.values())),
+            topic=self.topic,
         )
 
     @staticmethod
-    def _label(keywords: Sequence[int], use_gold: bool) -> pl.Expr:
+    def _answer(use_gold: bool) -> pl.Expr:
+        """An answer that was given or, with `use_gold`, else the gold label."""
+        gold = pl.when(pl.lit(use_gold) & (pl.col("gold") != UNKNOWN)).then(pl.col("gold") == 1)
+        return pl.col("answer").fill_null(gold)
+
+    @classmethod
+    def _label(cls, keywords: Sequence[int], use_gold: bool) -> pl.Expr:
         wanted = pl.lit(list(keywords), pl.List(pl.Int32))
         matched = pl.col("keywords").list.set_intersection(wanted).list.len() > 0
-        answered = pl.lit(use_gold) & (pl.col("gold") != UNKNOWN)
-        return pl.when(answered).then(pl.col("gold") == 1).otherwise(matched)
+        return cls._answer(use_gold).fill_null(matched)
 
 
 def _tensor(rows: pl.DataFrame, column: pl.Expr) -> Tensor:

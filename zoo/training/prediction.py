@@ -4,13 +4,11 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import polars as pl
 from lightning import Callback, Trainer
 from torch import Tensor
 
 from zoo.relevance.batch import UNKNOWN
-from zoo.relevance.corpus import post_keys
 from zoo.runs.atomic import replacing
 from zoo.support.progress import note, progress
 from zoo.training.posts_data import PREDICT_ROWS, Part, Parts, PostsData
@@ -20,7 +18,8 @@ from zoo.training.relevance_module import RelevanceModule
 def score_corpus(
     trainer: Trainer, module: RelevanceModule, data: PostsData, folder: Path, resume: bool
 ) -> pl.LazyFrame:
-    """Every post's `row`, `id`, `score`, `matched`, `group` and `gold`, in the input's order."""
+    """Every post's `row`, `id`, `score`, `matched`, `keywords`, `answered`, `group` and `gold`,
+    in the input's order."""
     done = {int(part.stem) for part in folder.glob("[0-9]*.parquet")} if resume else set()
     if done:
         note(f"Resuming: about {len(done) * PREDICT_ROWS:,} posts are scored already.")
@@ -36,7 +35,7 @@ def measured_split(module: RelevanceModule, data: PostsData) -> str:
     """Whose gold labels may judge the scores: those of `test` rows, `unseen` posts, or `all`."""
     if "split" in data.corpus.posts.columns or data.use_gold:
         return "test"
-    return "unseen" if module.scorer.used_gold else "all"
+    return "unseen" if len(module.scorer.correction.answered) else "all"
 
 
 class _PartWriter(Callback):
@@ -50,16 +49,18 @@ class _PartWriter(Callback):
         if measured_split(pl_module, self.data) == "test":
             posts = self.data.corpus.with_splits(posts, 0, self.data.test_share)
             counted = pl.col("split") == "test"
-        if pl_module.scorer.used_gold:
-            keys = post_keys(posts["text"]).view(np.int64)
-            counted &= pl.lit(~np.isin(keys, pl_module.trained_on.cpu().numpy()))
+        answered = pl.col("answer").is_not_null()
+        if len((correction := pl_module.scorer.correction).answered):
+            answered |= pl.lit(correction.was_answered(batch.texts).numpy())
         part = posts.select(
             "row",
             "id",
             "group",
             score=outputs.cpu().numpy(),
-            gold=pl.when(counted).then("gold").otherwise(UNKNOWN),
+            gold=pl.when(counted & ~answered).then("gold").otherwise(UNKNOWN),
             matched=pl.col("keywords").list.len() > 0,
+            answered=answered,
+            keywords="keywords",
         )
         self.folder.mkdir(parents=True, exist_ok=True)
         with replacing(self.folder / f"{batch.number:08}.parquet") as scratch:

@@ -22,7 +22,7 @@ RecipeSource = PathLike | Mapping[str, Any]  # a file, a shipped recipe's name, 
 CLASS_PATH = "class_path"
 SECTIONS = ("model", "data")
 _DEFAULT_MODULE = "zoo.RelevanceModule"
-_FOR_THE_COMMAND = ("command", "provenance", "run", "test", "ckpt_path", "top")
+_FOR_THE_COMMAND = ("command", "provenance", "run", "test", "ckpt_path", "top", "judge", "ask")
 
 
 @dataclass
@@ -47,7 +47,7 @@ class Recipe:
 
     @property
     def frames(self) -> dict[str, Any]:
-        given = {key: value for key, value in self.data.items() if hasattr(value, "columns")}
+        given = {key: value for key, value in self.data.items() if _holds_frames(value)}
         return given | self.stand_ins
 
 
@@ -90,6 +90,10 @@ def section_of(part: Any, given: Mapping[str, Any] | None = None) -> dict[str, A
     module, name = type(part).__module__, type(part).__qualname__
     path = f"zoo.{name}" if module.startswith("zoo.") else f"{module}.{name}"
     return options if path in (_DEFAULT_MODULE, "zoo.PostsData") else {CLASS_PATH: path, **options}
+
+
+def _holds_frames(value: Any) -> bool:
+    return hasattr(value, "columns") or (isinstance(value, list) and any(map(_holds_frames, value)))
 
 
 class _Text(str):

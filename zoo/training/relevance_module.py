@@ -74,6 +74,8 @@ class RelevanceModule(BaseModule):
         usual = "self_training" if frozen else "keywords"
         self._labeller_choice = registry.resolve("labellers", labeller or usual)
         self.labeller: Labeller = registry.create("labellers", labeller or usual)
+        if not pretrained:
+            self.scorer.use_cut_off({**self.labeller.cut_off, **(cut_off or {})})
         if self.labeller.needs_features and not frozen:
             raise ZooError(
                 f"The labeller {self._labeller_choice.name} needs a frozen encoder. Freeze it, "
@@ -141,6 +143,18 @@ class RelevanceModule(BaseModule):
         """Label the examples and prepare the heads, of this module's scorer or of a trial copy."""
         return fitting.fit_outright(scorer, self.labeller, examples, self.balance_groups)
 
+    def refit(self, examples: Batch) -> None:
+        """Before a fit ends: take the same training posts again, with more of them answered."""
+        assert self.examples is not None
+        if self.needs_descent:  # only the correction is quick enough
+            changes = {name: getattr(examples, name) for name in ("label", "answered")}
+            self.examples = replace(self.examples, **changes)
+            fitting.correct(self.scorer, self.examples)
+            return
+        examples = replace(examples, features=self.examples.features)
+        self.examples, self._calibrated = self.fit_outright(self.scorer, examples).to("cpu"), None
+        self.training_features()
+
     def configure_optimizers(self) -> Any:
         if not self.needs_descent:
             return None
@@ -189,13 +203,14 @@ class RelevanceModule(BaseModule):
         A trainable encoder reads only a few posts of each label.
         """
         if self._calibrated is None or self._calibrated[0] != self.global_step:
+            assert self.examples is not None, "only during a fit"
             examples = self.examples
-            assert examples is not None, "only during a fit"
             if examples.features is None:
                 each = [(examples.label == label).nonzero()[:_REFERENCE_POSTS] for label in (0, 1)]
                 examples = examples.take(torch.cat(each).flatten())
             with self.scorer.evaluating():
                 represented = fitting.calibrate(self.scorer, examples)
+                fitting.correct(self.scorer, self.examples)
             self._calibrated = (self.global_step, examples, represented)
         return self._calibrated[1:]
 

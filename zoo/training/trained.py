@@ -109,6 +109,8 @@ def _plain_settings(
             known = registry.init_parameters(usual)
             options = {key: value for key, value in options.items() if key in known}
             path = f"zoo.{usual.__name__}"
+        for of_training in ("labels", "exclude"):  # the model holds what they taught
+            options.pop(of_training, None)
         sections[name] = {CLASS_PATH: path, **options}
     return sections
 

@@ -10,14 +10,15 @@ import polars as pl
 
 from zoo.errors import ZooError
 from zoo.reports.comparison import Finished, comparison_report, comparison_table, readable
+from zoo.reports.markdown import to_markdown
 from zoo.reports.recording import Result, Wandb, recording
-from zoo.reports.sheets import to_csv, to_markdown
 from zoo.runs.folder import ELECTION, Run, is_finished, read_run
 from zoo.runs.provenance import run_config
 from zoo.runs.upgrade import upgrade_options
 from zoo.support.paths import PathLike, local
 from zoo.support.serial import read_json
 from zoo.tables.sources import located
+from zoo.tables.writing import to_csv
 
 CELLS = "cells"
 

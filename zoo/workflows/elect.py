@@ -14,13 +14,13 @@ from zoo.elections.metrics import flat_metrics, measure
 from zoo.errors import ZooError
 from zoo.reports.election import count_sheet, election_report, rounds_of
 from zoo.reports.recording import Result, Wandb, recording
-from zoo.reports.sheets import to_csv
 from zoo.runs.folder import ELECTION
 from zoo.runs.provenance import run_config
 from zoo.support.parallel import process_rank
 from zoo.support.paths import PathLike
 from zoo.tables import Layout, Source
 from zoo.tables.sources import fingerprint, located
+from zoo.tables.writing import to_csv
 
 DEFAULT_SEATS = 10
 

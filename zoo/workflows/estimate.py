@@ -5,23 +5,16 @@ import polars as pl
 
 from zoo.errors import ZooError
 from zoo.relevance import estimation
+from zoo.reports.estimates import estimates_report
 from zoo.reports.recording import Result, Wandb, recording
-from zoo.reports.report import Report, Section, interval
+from zoo.runs.folder import SCORES
 from zoo.runs.provenance import run_config
-from zoo.support.paths import PathLike
+from zoo.support.paths import PathLike, local
 from zoo.support.progress import note
 from zoo.tables import Source, scan_table
-from zoo.tables.sources import fingerprint, located
+from zoo.tables.sources import fingerprint, is_path, located
 from zoo.tables.values import indexed, parse_labels
-from zoo.workflows.sample import ScoredPosts
-
-_MEANINGS = {
-    "precision/selected": "precision: share of the selected posts that is on the topic",
-    "precision/recall_selected": "recall: share of the topic that is selected",
-    "topic/posts": "posts on the topic",
-    "labellers/agreement": "share of pairs of labels that agree",
-    "labellers/alpha": "Krippendorff's alpha: 1 is full agreement, 0 is chance",
-}
+from zoo.workflows.scored_posts import ScoredPosts
 
 
 def estimate(
@@ -35,11 +28,11 @@ def estimate(
 ) -> Result:
     """Estimate precision and recall from filled sheets.
 
-    A post's label is its majority's.
+    A post's label is its majority's. Posts whose answers a run was trained on are left out.
 
     Args:
         run: the folder that the sheets were sampled from.
-        *sheets: one for each labeller.
+        *sheets: one for each labeller, and the folder of any other run to judge by them.
         posts: the run's posts, if they have moved.
         encoding: of the sheets, if it is not UTF-8.
         out: a folder to write.
@@ -47,7 +40,8 @@ def estimate(
         wandb: also log to this project of Weights & Biases.
 
     Returns:
-        Precision, recall and each group's share of the topic, with 95% intervals.
+        Precision, each group's recall and its share of the topic, with 95% intervals. The keywords'
+        measures start with `keywords/`, and those of further runs with `run2/` and so on.
 
     Example:
         >>> _ = zoo.retrieve("simulated", ["rent", "tenant"], recipe="ngram", out="topic")
@@ -56,42 +50,43 @@ def estimate(
         >>> zoo.estimate("topic", filled).metrics["labelled"]
         400
     """
-    if not sheets:
+    others = [run for run in sheets if is_path(run) and (local(run) / SCORES).exists()]
+    filled = [sheet for sheet in sheets if not any(sheet is other for other in others)]
+    if not filled:
         raise ZooError("Give the run and at least one filled sheet: zoo estimate RUN SHEET.")
     scored = ScoredPosts(run, posts)
-    labels = pl.concat(_read_sheet(sheet, scored, encoding) for sheet in sheets)
-    votes = labels.group_by("at").agg(yes=pl.col("label").sum(), labels=pl.len()).sort("at")
-    sampled, yes, cast = (column.to_numpy().astype(int) for column in votes)
-    if set(scored.stratum[sampled]) != set(np.unique(scored.stratum)):
-        raise ZooError(
-            "Too few posts are labelled to cover every range of scores. Fill in more rows."
-        )
-    groups, group = indexed(scored.rows["group"])
-    metrics = estimation.estimate(
-        scored.stratum, group, groups, sampled, (np.sign(2 * yes - cast) + 1) / 2
-    )
-    metrics |= estimation.agreement(yes, cast) | {"labelled": len(sampled)}
+    # Each set of posts to judge: the start of its metrics' names, its title, and its members.
+    sets = [("", str(run) if others else "selection", scored.selected)]
+    if (matched := scored.matched()) is not None:
+        sets.insert(0, ("keywords/", "keywords", matched))
+    unanswered = ~scored.answered
+    for number, folder in enumerate(others, 2):
+        other = ScoredPosts(folder, posts)
+        if not other.rows["id"].equals(scored.rows["id"]):
+            raise ZooError(f"{run} and {folder} scored different posts. Give runs on one table.")
+        sets.append((f"run{number}/", str(folder), other.selected))
+        unanswered &= ~other.answered
 
-    meanings = _MEANINGS | {
-        f"topic/share/{name}": f"{name}'s share of the topic" for name in groups
-    }
-    rows = [
-        (meaning, metrics[name], interval(metrics, name))
-        for name, meaning in meanings.items()
-        if name in metrics
-    ]
-    section = Section(
-        "Estimates",
-        "From a sample stratified by score. Recall is the least certain, because a few on-topic "
-        "posts among the many low scores are easy to miss.",
-        pl.DataFrame(rows, ["measure", "estimate", "95% interval"], orient="row"),
-        caption=f"From {len(sampled):,} labelled posts among all that were scored, of which "
-        f"{(2 * yes > cast).sum():,} are on the topic.",
-    )
-    finding = (
-        f"By {len(sampled):,} labelled posts, "
-        f"{metrics['precision/selected']:.0%} of the selection is on the topic."
-    )
+    labels = pl.concat(_read_sheet(sheet, scored, encoding) for sheet in filled)
+    sampled, yes, cast = _votes(labels, scored.stratum, unanswered)
+    groups, group = indexed(scored.rows["group"])
+    metrics, judged = estimation.agreement(yes, cast) | {"labelled": len(sampled)}, {}
+    for start, title, members in sets:
+        judged[title] = estimation.composition(group[members & unanswered], groups)
+        judged[title] |= estimation.estimate(
+            scored.stratum[unanswered],
+            group[unanswered],
+            groups,
+            sampled,
+            (np.sign(2 * yes - cast) + 1) / 2,
+            members[unanswered],
+        )
+        metrics |= {
+            start + name: value
+            for name, value in judged[title].items()
+            if not (start and name.startswith("topic/"))  # there is one truth
+        }
+    report = estimates_report(metrics, judged, groups, (2 * yes > cast).sum())
     with recording(out, overwrite, wandb) as recorder:
         if out or wandb:
             options = {
@@ -100,16 +95,27 @@ def estimate(
                 "posts": located(posts),
             }
             recorder.begin(
-                run_config("estimate", options | {"encoding": encoding}, fingerprint(*sheets))
+                run_config("estimate", options | {"encoding": encoding}, fingerprint(*filled))
             )
-        recorder.finish(
-            result := Result(
-                report=Report("Estimates", finding, [section]),
-                metrics=metrics,
-                folder=recorder.folder,
-            )
-        )
+        recorder.finish(result := Result(report=report, metrics=metrics, folder=recorder.folder))
     return result
+
+
+def _votes(labels: pl.DataFrame, stratum: np.ndarray, unanswered: np.ndarray) -> list[np.ndarray]:
+    """The labelled posts' indexes among the unanswered posts, their yeses, and their labels."""
+    votes = labels.group_by("at").agg(yes=pl.col("label").sum(), labels=pl.len()).sort("at")
+    at, yes, cast = (column.to_numpy().astype(int) for column in votes)
+    kept = unanswered[at]
+    if set(stratum[at[kept]]) != set(np.unique(stratum[unanswered])) or not kept.any():
+        raise ZooError(
+            "Too few posts are labelled to cover every range of scores. Fill in more rows."
+            if kept.all()
+            else f"A run was trained on {(~kept).sum():,} of the {len(at):,} labelled posts, and "
+            "the rest are too few to judge by. Draw a new sheet from it with zoo sample."
+        )
+    if not kept.all():
+        note(f"{(~kept).sum():,} labelled posts were trained on, and are left out.")
+    return [np.cumsum(unanswered)[at[kept]] - 1, yes[kept], cast[kept]]
 
 
 def _read_sheet(source: Source, scored: ScoredPosts, encoding: str | None) -> pl.DataFrame:
@@ -126,7 +132,7 @@ def _read_sheet(source: Source, scored: ScoredPosts, encoding: str | None) -> pl
     if len(unknown := rows["at"].is_null().arg_true()):
         raise ZooError(
             f"{table.place(unknown[0])}: the code {rows['code'][unknown[0]]!r} is "
-            "not from this run. Give the run that the sheet was sampled from."
+            "not from this run. Give the run that the sheet was sampled from first."
         )
     if blank := rows["label"].null_count():
         note(f"{table.name}: {blank:,} rows have no label, and are left out.")

@@ -12,6 +12,7 @@ from zoo.runs.folder import Run
 from zoo.runs.provenance import run_config
 from zoo.simulation import stand_ins
 from zoo.support.paths import PathLike, local
+from zoo.tables.layout import is_path
 from zoo.tables.sources import SIMULATED, fingerprint, located
 from zoo.training.base_module import read_checkpoint
 from zoo.training.callbacks.run_folder import fitted_metrics, logged_metrics
@@ -102,7 +103,13 @@ def running(
         tracking = of_logger | (tracking or {})
     first = trainer.is_global_zero
     with recording(out if first else None, overwrite, tracking if first else None) as recorder:
-        tables = (experiment.recipe.data.get(name) for name in ("posts", "events", "users"))
+        tables = [experiment.recipe.data.get(name) for name in ("posts", "events", "users")]
+        tables += getattr(experiment.datamodule, "labels", [])
+        if (
+            is_path(exclude := experiment.recipe.data.get("exclude", ()))
+            and local(exclude).exists()
+        ):
+            tables.append(exclude)
         config = run_config(
             experiment.stage, {**experiment.resolved(), **options}, fingerprint(*tables)
         )

@@ -38,7 +38,7 @@ def plugins(name: str | None = None, *, load: bool = False) -> PluginsResult:
 
     Example:
         >>> [row["name"] for row in zoo.plugins().found["labellers"]]
-        ['keywords', 'self_training']
+        ['keywords', 'one_round', 'self_training']
     """
     if name is not None:
         return _describe(_kind_of(name), name)
@@ -90,7 +90,7 @@ def new_plugin(kind: str, name: str, out: PathLike | None = None) -> PluginsResu
     """Write an installable package that holds a working plugin and its test.
 
     Args:
-        kind: encoder, head, labeller, preference or rule.
+        kind: encoder, head, labeller, judge, preference or rule.
         name: the plugin's, in lower case.
         out: where to write the package. By default that is zoo-NAME.
 

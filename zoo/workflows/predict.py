@@ -9,13 +9,15 @@ import polars as pl
 
 from zoo.errors import ZooError
 from zoo.relevance import saved
+from zoo.relevance.answers import FOUND
 from zoo.relevance.evaluation import Ranking, best_first, measure
 from zoo.relevance.forecast import forecast
 from zoo.reports.recording import Recorder, Result, Wandb, dated_folder
 from zoo.reports.report import Report
 from zoo.reports.retrieval import retrieval_report
 from zoo.reports.selected_posts import note_faulty_ids, write_selected
-from zoo.runs.folder import MODEL, SCORES, Run
+from zoo.reports.verdict import Basis
+from zoo.runs.folder import ANSWERED, MODEL, SCORES, Run
 from zoo.support.paths import PathLike, local
 from zoo.tables.sources import fingerprint
 from zoo.training.base_module import read_checkpoint
@@ -38,6 +40,12 @@ class RetrievalResult(Result):
         """`id`, `score` and `selected`, in the input's order."""
         assert self.folder, "only the first process has the result"
         return pl.read_parquet(self.folder / SCORES, glob=False)
+
+    @property
+    def answers(self) -> pl.DataFrame:
+        """`id`, `label` and `source` of each post whose answer the run was given."""
+        assert self.folder, "only the first process has the result"
+        return pl.read_parquet(self.folder / ANSWERED, glob=False).drop("row")
 
 
 @without_forking
@@ -119,21 +127,30 @@ def score_and_report(
     resumed: bool,
     top: int | None,
     findings: dict[str, float],
+    judged: pl.DataFrame = FOUND,
 ) -> RetrievalResult:
-    """Score every post, select, and write the run's files."""
+    """Score every post, select, and write the run's files. `judged` are a judge's new answers."""
     module, data = experiment.model, experiment.datamodule
     parts = score_corpus(experiment.trainer, module, data, run.stage / _PARTS, resumed)
     if not recorder.run:
         return RetrievalResult(report=Report("", ""))
 
-    scored = parts.drop("id").collect()
+    answers = pl.concat([data.answers, judged]).drop_nulls("label").unique("row", keep="last")
+    answer = pl.col("row").replace_strict(
+        answers["row"], answers["label"], default=None, return_dtype=pl.Float64
+    )
+    parts = parts.with_columns(score=answer.fill_null(pl.col("score")))
+    scored = parts.drop("id", "keywords").collect()
     scores = scored["score"].to_numpy()
     order = best_first(scores, scored["row"].to_numpy())
     selected = scores >= module.threshold
     if top is not None:
         selected[:] = False
         selected[order[:top]] = True
-        module.scorer.cut_off.threshold.fill_(scores[order[:top][-1]])  # --topic then agrees
+        answered = scored["answered"].to_numpy()
+        selected[answered] = scores[answered] > 0.5
+        lowest = scores[selected].min(initial=1.0)
+        module.scorer.cut_off.threshold.fill_(lowest)  # --topic then agrees with the selection
     if (run.stage / MODEL).exists():
         saved.save_heads(module.scorer, run.stage / MODEL)
     else:
@@ -141,11 +158,17 @@ def score_and_report(
     table = parts.select("id", "score").collect().with_columns(selected=selected)
     table.write_parquet(run.stage / SCORES)
     note_faulty_ids(table["id"])
+    sources = answers.select("row", "source").lazy()
+    given = parts.filter("answered").select("row", "id", label=pl.col("score") > 0.5)
+    taught = given.join(sources, on="row", how="left", maintain_order="left").collect()
+    taught.write_parquet(run.stage / ANSWERED)
     ranking = Ranking.of(scored, selected)
     write_selected(data.corpus, ranking, run.stage)
     metrics: dict[str, Any] = {**measure(ranking, data.corpus.groups, intervals=True), **findings}
     metrics["split"] = measured_split(module, data)
-    report = retrieval_report(data.corpus, ranking, order, metrics)
+    used = parts.select(pl.col("keywords").explode().drop_nulls().unique()).collect().to_series()
+    basis = Basis(run.folder, data.about, taught["source"], set(used))
+    report = retrieval_report(data.corpus, ranking, order, metrics, basis)
     report = replace(report, simulated=bool(experiment.recipe.stand_ins))
     recorder.finish(result := RetrievalResult(report=report, metrics=metrics, folder=run.folder))
     shutil.rmtree(run.stage / _PARTS)

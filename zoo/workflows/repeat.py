@@ -1,13 +1,14 @@
 """zoo repeat: a run described by a config file."""
 
 import inspect
+from pathlib import Path
 from types import NoneType
 from typing import Any, get_args, get_type_hints
 
 import zoo
 from zoo.errors import ZooError, choices_hint
 from zoo.reports.recording import Result, Wandb
-from zoo.runs.folder import CONFIG
+from zoo.runs.folder import ANSWERS, CONFIG
 from zoo.runs.upgrade import upgraded_config
 from zoo.support.paths import PathLike, local
 from zoo.support.serial import read_yaml
@@ -47,7 +48,8 @@ def repeat(
     path = local(config) / CONFIG if local(config).is_dir() else local(config)
     options = upgraded_config(read_yaml(path))
     command, tracked = str(options.pop("command", None)), options.pop("wandb", None)
-    options.pop("provenance", None)
+    if options.pop("provenance", None) and command == "retrieve":
+        _replay_answers(options, path.parent / ANSWERS)
     if command == "study":
         return run_study(options, out, wandb)
     if command not in _COMMANDS:
@@ -76,3 +78,13 @@ def repeat(
         if kinds <= {int, float, bool, NoneType} and not isinstance(value, (int, NoneType, *kinds)):
             raise ZooError(f"{config}: {name} cannot be {value!r}. See zoo {command} --help.")
     return workflow(*arguments, **options)
+
+
+def _replay_answers(options: dict[str, Any], answers: Path) -> None:
+    """A recorded run's judge is never called again: its answers are given as labels."""
+    judged = options.pop("judge", None) and options.pop("ask", 0)
+    if answers.exists():
+        data = options["data"]
+        data["labels"] = [str(answers), *(data.get("labels") or [])]
+    elif judged:
+        raise ZooError(f"{answers} is missing, and the run rests on it. Put it back.")

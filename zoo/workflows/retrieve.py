@@ -4,15 +4,24 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any, Unpack
 
+import polars as pl
+
 from zoo import registry
 from zoo.errors import ZooError
+from zoo.relevance.answers import FOUND, AnswerLog
+from zoo.relevance.checks import check_examples
+from zoo.relevance.judge import FunctionJudge, Judge, JudgeFunction
 from zoo.relevance.keywords import KeywordSource
 from zoo.relevance.saved import load_scorer
 from zoo.reports.recording import Wandb
-from zoo.runs.folder import CHECKPOINTS, MODEL, Run
+from zoo.runs.folder import ANSWERS, CHECKPOINTS, MODEL, Run
 from zoo.support.paths import PathLike, local
+from zoo.support.progress import note
 from zoo.tables import Layout, Source
 from zoo.tables.sources import located
+from zoo.training.callbacks.judging import AskJudge
+from zoo.training.callbacks.topic_check import CheckTopic
+from zoo.training.cli import Experiment
 from zoo.training.notebooks import without_forking
 from zoo.training.recipes import Recipe, RecipeSource, merge_recipes
 from zoo.training.trained import Trained, with_pretrained
@@ -27,6 +36,8 @@ from zoo.workflows.predict import (
 )
 
 _HELD_OUT_SHARE = 0.1
+_QUESTIONS = 100
+_ASKED_BEFORE = "asked_before"  # in an unfinished run: how many answers were there when it began
 
 
 @without_forking
@@ -35,6 +46,11 @@ def retrieve(
     keywords: KeywordSource | None = None,
     *,
     out: PathLike,
+    about: str | None = None,
+    exclude: KeywordSource | None = None,
+    labels: Source = None,
+    judge: registry.Spec | JudgeFunction | None = None,
+    ask: int | None = None,
     run: PathLike | None = None,
     users: Source = None,
     top: int | None = None,
@@ -54,12 +70,18 @@ def retrieve(
 ) -> RetrievalResult:
     """Find the posts on a topic.
 
-    An interrupted run resumes when it is run again.
+    An interrupted run resumes when it is run again. In Python, `judge` may also be a function from
+    a Polars frame of `id` and `text` to a list of True, False or None.
 
     Args:
         posts: a table with a text column.
         keywords: a file with one keyword on each line, or a shipped list's name.
         out: the folder to write.
+        about: the topic's name, in words that neither side owns, as in "immigration".
+        exclude: a file of phrases or example posts of what the topic is not, one on each line.
+        labels: a table of answers: a label column of yes or no, with the post's id or text.
+        judge: who answers questions about posts: person, or chat:model=NAME.
+        ask: the most posts to ask the judge about. By default it is 100.
         run: reuse the model of this run, or of this model folder, instead of training one.
         users: a table of users, with their group.
         top: select this many posts, instead of estimating how many are on the topic.
@@ -87,10 +109,15 @@ def retrieve(
     """
     if (keywords is None) == (run is None):
         raise ZooError("Give either --keywords FILE, to train a model, or --run DIR, to reuse one.")
-    if run is not None and use_gold:
-        raise ZooError("--run reuses a model as it is. Leave out --use-gold.")
+    if run is not None and (use_gold or about or exclude or judge):
+        raise ZooError(
+            "--run reuses a model as it is. Leave out --about, --exclude, --judge and --use-gold."
+        )
+    if ask is not None and (judge is None or ask < 0):
+        raise ZooError("--ask is how many posts to put to a judge. Give 0 or more, and --judge.")
     data = {"posts": posts, "keywords": keywords, "users": users, "columns": layout or None}
     data |= {"sample": sample, "substring": substring, "use_gold": use_gold, "seed": seed}
+    data |= {"about": about, "exclude": exclude, "labels": labels}
     given = {
         "data": _given(data),
         "model": _given({"encoder": encoder, "heads": heads, "labeller": labeller}),
@@ -102,7 +129,9 @@ def retrieve(
     if run is not None:
         trained = Trained(with_pretrained(merged, run), None, {"run": located(run)})
         return score_with("retrieve", trained, top, out, overwrite, wandb)
-    return _fit_and_score(merged, top, Run(local(out)), overwrite, wandb)
+    return _fit_and_score(
+        merged, top, judge, _QUESTIONS if ask is None else ask, Run(local(out)), overwrite, wandb
+    )
 
 
 def _given(options: dict[str, Any]) -> dict[str, Any]:
@@ -117,22 +146,85 @@ def _hold_out_only_what_is_needed(recipe: Recipe) -> None:
 
 
 def _fit_and_score(
-    recipe: Recipe, top: int | None, run: Run, overwrite: bool, wandb: Wandb
+    recipe: Recipe,
+    top: int | None,
+    judge: registry.Spec | JudgeFunction | None,
+    ask: int,
+    run: Run,
+    overwrite: bool,
+    wandb: Wandb,
 ) -> RetrievalResult:
+    options: dict[str, Any] = {"top": top}
+    asker: Judge | None = None
+    if callable(judge):
+        asker = FunctionJudge(judge)
+        options |= {"judge": asker.source, "ask": ask}
+    elif judge is not None:
+        asker = registry.create("judges", judge)
+        options |= {"judge": registry.resolve("judges", judge).as_spec(), "ask": ask}
     with quietly():
         experiment = experiment_of(recipe, "retrieve", run)
-        module, data = experiment.model, experiment.datamodule
-        with running(experiment, {"top": top}, run.folder, overwrite, wandb) as (recorder, resumed):
-            data.train_rows  # noqa: B018 - a mistake in the keywords comes before any estimate
-            announce_cost(experiment)
+        module, data, trainer = experiment.model, experiment.datamodule, experiment.trainer
+        if data.about and not (asker or module.labeller.reads_name):
+            raise ZooError(
+                "This recipe's labeller does not read the topic's name, so --about has no effect. "
+                "Leave it out, or use a frozen encoder with the labeller self_training."
+            )
+        log = AnswerLog(run.folder / ANSWERS, data.about)
+        data.earlier_answers = _earlier_answers(log, experiment)
+        with running(experiment, options, run.folder, overwrite, wandb) as (recorder, resumed):
+            check_examples(module.scorer, data.train_set)
+            asking = None
             if resumed and (run.stage / MODEL).exists():
                 module.scorer = load_scorer(run.stage / MODEL)
             else:
-                run_fit(experiment.trainer, module, data, run if resumed else None)
-            result = score_and_report(experiment, recorder, run, resumed, top, module.findings)
+                if asker and (
+                    left := _questions_left(
+                        ask, run, data.earlier_answers, recorder.run is not None
+                    )
+                ):
+                    asker.begin(data.topic, left)
+                    trainer.callbacks.insert(0, asking := AskJudge(asker, left, log))  # type: ignore[attr-defined]
+                trainer.callbacks.insert(0, CheckTopic())  # type: ignore[attr-defined]
+                announce_cost(experiment)
+                run_fit(trainer, module, data, run if resumed else None)
+            judged = asking.answers if asking else FOUND
+            if recorder.run:
+                (run.stage / _ASKED_BEFORE).unlink(missing_ok=True)
+            result = score_and_report(
+                experiment, recorder, run, resumed, top, module.findings, judged
+            )
             if recorder.run:  # they served only to resume; a user's own checkpoints stay
                 for name in ("last.ckpt", "best.ckpt"):
                     (run.stage / CHECKPOINTS / name).unlink(missing_ok=True)
                 with suppress(OSError):
                     (run.stage / CHECKPOINTS).rmdir()
     return result
+
+
+def _earlier_answers(log: AnswerLog, experiment: Experiment) -> pl.DataFrame | None:
+    """A judge's answers in the folder hold for any keywords, but not for another topic."""
+    answers = log.read()
+    if answers is None:
+        return None
+    given = [*map(located, experiment.datamodule.labels)]
+    others = set(answers["about"].drop_nulls().str.to_lowercase()) - {"", log.about.lower()}
+    if log.about and others and located(log.path) not in given:
+        raise ZooError(
+            f"{log.path} holds answers about {min(others)!r}. If that is the same topic, give the "
+            "file as --labels. Otherwise move it, or choose another --out."
+        )
+    if experiment.trainer.is_global_zero:
+        note(f"Using the answers in {log.path}. Move that file to start without them.")
+    return answers
+
+
+def _questions_left(ask: int, run: Run, answers: pl.DataFrame | None, writes: bool) -> int:
+    """A run that was interrupted has used up some of its questions."""
+    asked = 0 if answers is None else answers.select("id", "text").n_unique()
+    marker = run.stage / _ASKED_BEFORE
+    if marker.exists():
+        return max(ask - (asked - int(marker.read_text("utf-8"))), 0)
+    if writes:
+        run.write(_ASKED_BEFORE, str(asked))
+    return ask

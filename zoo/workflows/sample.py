@@ -1,4 +1,4 @@
-"""zoo sample: a sheet of posts to label, from which `zoo estimate` judges a retrieval."""
+"""zoo sample: a sheet of posts to label, to judge a retrieval or to teach it."""
 
 from dataclasses import dataclass, field
 from typing import Any
@@ -8,17 +8,17 @@ import polars as pl
 
 from zoo.errors import ZooError
 from zoo.relevance import estimation
-from zoo.relevance.evaluation import best_first
+from zoo.relevance.answers import comparable
+from zoo.relevance.questions import doubt_of, most_uncertain
 from zoo.reports.recording import Result
 from zoo.reports.report import Report
-from zoo.reports.sheets import FOR_EXCEL, to_csv
 from zoo.runs.atomic import write_atomically
-from zoo.runs.folder import SCORES, read_run
-from zoo.simulation import or_simulated
-from zoo.support.hashing import counter_keys, mix, text_keys
 from zoo.support.paths import PathLike, local
-from zoo.tables import Source, describe, scan_posts
-from zoo.tables.sources import fingerprint
+from zoo.support.text import cleaned
+from zoo.tables import Source
+from zoo.tables.values import indexed
+from zoo.tables.writing import FOR_EXCEL, to_csv
+from zoo.workflows.scored_posts import ScoredPosts
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,46 +29,25 @@ class SampleResult(Result):
         return {"sheet": self.folder, "posts": len(self.sheet)}
 
 
-class ScoredPosts:
-    """A run's posts with their strata, and codes that give away neither score nor place."""
-
-    def __init__(self, run: PathLike, posts: Source) -> None:
-        config = read_run(run)[0]
-        if not (local(run) / SCORES).exists():
-            raise ZooError(f"{run} has no {SCORES}. Give the --out folder of zoo retrieve.")
-        data = config["data"]
-        posts = data["posts"] if posts is None else posts
-        if isinstance(posts, str) and posts == describe(None):
-            raise ZooError(f"{run} was made from a data frame. Pass it again, as posts.")
-        users = None if data["users"] == describe(None) else data["users"]
-        self.table = scan_posts(or_simulated(posts), users, data["columns"])
-        scores = pl.read_parquet(local(run) / SCORES, glob=False)
-        rows = self.table.using(self.table.frame.select("row", "id", "group")).read()
-        self.rows = (
-            rows.filter(pl.col("id").is_in(scores["id"].implode())) if data["sample"] else rows
-        )
-        if not self.rows["id"].equals(scores["id"]):
-            raise ZooError(
-                f"{self.table.name} is not the table that {run} scored. Name that with --posts."
-            )
-        row, selected = self.rows["row"].to_numpy(), int(scores["selected"].sum())
-        if not selected:
-            raise ZooError(f"{run} selected no post, so there is nothing to judge. Use --top.")
-        self.stratum = estimation.strata(best_first(scores["score"].to_numpy(), row), selected)
-        salt = text_keys([fingerprint(local(run) / SCORES)])
-        self.codes = mix(counter_keys(row) ^ salt) >> np.uint64(4)
-
-
 def sample(
-    run: PathLike, n: int = 400, *, out: PathLike = "sheet.csv", seed: int = 0, posts: Source = None
+    run: PathLike,
+    n: int = 400,
+    *,
+    questions: bool = False,
+    out: PathLike = "sheet.csv",
+    seed: int = 0,
+    posts: Source = None,
 ) -> SampleResult:
     """Write a sheet of posts for people to label.
 
-    The posts are in random order, without score or group, beside an empty `label` column.
+    The posts are in random order, without score or group, beside an empty `label` column. Posts
+    that have an answer already are left out.
 
     Args:
         run: a folder from zoo retrieve.
         n: how many posts to put on the sheet.
+        questions: choose the posts that the model can learn most from, for zoo retrieve --labels,
+            and not a sample for zoo estimate.
         out: the sheet to write.
         seed: for the sample.
         posts: the run's posts, if they have moved.
@@ -81,7 +60,9 @@ def sample(
         >>> zoo.sample("topic", 100).sheet.shape
         (100, 3)
     """
-    if n < 20:
+    if n < 1:
+        raise ZooError(f"-n {n} is no number of posts. Ask for at least 1.")
+    if n < 20 and not questions:
         raise ZooError(
             f"-n {n} is too few to estimate from. Label at least 20 posts; 400 is usual."
         )
@@ -91,17 +72,33 @@ def sample(
             "Choose another --out."
         )
     scored = ScoredPosts(run, posts)
-    chosen = estimation.draw_sample(scored.stratum, n, seed)
-    # The letter keeps a spreadsheet from reading a code as a number.
-    sheet = scored.rows[chosen].select(
-        "row", code=pl.Series([f"p{code:015x}" for code in scored.codes[chosen]])
-    )
-    sheet = sheet.join(scored.table.at_rows(sheet["row"]).read(), on="row", maintain_order="left")
-    sheet = sheet.select("code", label=pl.lit(None, pl.String), text="text")
+    if questions:
+        sheet, then = _questions(scored, n, seed), f"repeat zoo retrieve with --labels {out}"
+    else:
+        sheet, then = _stratified(scored, n, seed), f"run: zoo estimate {run} {out}"
     local(out).parent.mkdir(parents=True, exist_ok=True)
     write_atomically(local(out), FOR_EXCEL + to_csv(sheet))
     finding = (
         f"{len(sheet):,} posts to label. Have each labeller fill a copy's label column with yes or "
-        f"no, then run: zoo estimate {run} {out}"
+        f"no, then {then}"
     )
     return SampleResult(sheet=sheet, report=Report("Sample", finding), folder=local(out))
+
+
+def _stratified(scored: ScoredPosts, count: int, seed: int) -> pl.DataFrame:
+    unanswered = np.flatnonzero(~scored.answered)
+    chosen = unanswered[estimation.draw_sample(scored.stratum[unanswered], count, seed)]
+    # The letter keeps a spreadsheet from reading a code as a number.
+    codes = pl.Series([f"p{code:015x}" for code in scored.codes[chosen]], dtype=pl.String)
+    return scored.at(chosen).select(code=codes, label=pl.lit(None, pl.String), text="text")
+
+
+def _questions(scored: ScoredPosts, count: int, seed: int) -> pl.DataFrame:
+    doubt = doubt_of(scored.scores, scored.scores[scored.selected].min())
+    doubt[scored.answered] = -np.inf
+    group = indexed(scored.rows["group"])[1]
+    # Copies of a post share a score, and so are told apart without reading every text.
+    posts = scored.at(most_uncertain(doubt, group, scored.scores, count))
+    posts = posts.filter(comparable(cleaned(pl.col("text"))).is_first_distinct())
+    shuffled = posts[np.random.default_rng(seed % 2**64).permutation(len(posts))]
+    return shuffled.select("id", label=pl.lit(None, pl.String), text="text")

@@ -9,7 +9,6 @@ import polars as pl
 from zoo import registry
 from zoo.errors import ZooError, choices_hint
 from zoo.reports.recording import Recorder, Result, Wandb, recording
-from zoo.reports.sheets import to_csv, with_iso_cycle
 from zoo.reports.trends import trends_report
 from zoo.runs.folder import CONFIG
 from zoo.runs.provenance import run_config
@@ -22,6 +21,7 @@ from zoo.tables import Layout, Source, describe, read_events, read_users
 from zoo.tables.kinds import read_lists, read_rankings
 from zoo.tables.sources import fingerprint, is_simulated, located
 from zoo.tables.times import parse_time
+from zoo.tables.writing import to_csv, with_iso_cycle
 from zoo.trending import saved
 from zoo.trending.cycle import CycleRunner
 from zoo.trending.settings import TrendSettings

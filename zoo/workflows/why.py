@@ -7,9 +7,9 @@ import polars as pl
 
 from zoo.reports.recording import Result
 from zoo.reports.report import Report, Section
-from zoo.reports.sheets import with_iso_cycle
 from zoo.support.paths import PathLike, local
 from zoo.tables.times import parse_time
+from zoo.tables.writing import with_iso_cycle
 from zoo.trending import saved
 from zoo.trending.ledger import EXPLAINED_CYCLES
 

@@ -1,6 +1,7 @@
 """Hugging Face text encoders."""
 
 import json
+import re
 from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
@@ -23,6 +24,7 @@ from zoo_plugins.encoders.tokens import WindowCutter
 Pooling = Literal["auto", "mean", "cls", "pooler"]
 Window = Annotated[int, Ge(8)]
 
+_MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 # Tokens in one pass: on a CPU what its cache holds, on a GPU enough to keep it busy.
 _TOKENS_AT_ONCE = {"cpu": 2048, "cuda": 65_536}
 _PASS_COST = {"cpu": 48, "cuda": 8192}  # padding that is cheaper than one more pass
@@ -78,6 +80,7 @@ class Transformer(Encoder):
         )
         self.window = min(window, *limits)
         self.cut = WindowCutter(self.tokenizer, self.window, self.prefix, self.sentence.lower_case)
+        self.has_calibrated_cosines = model == _MINILM and not trainable
         self._wanted, self.precision = precision, "float32"
         self._device_type: str | None = None  # the kind of device that `precision` was chosen for
         self.requires_grad_(trainable)
@@ -104,6 +107,17 @@ class Transformer(Encoder):
         if not self.trainable:
             return torch.nn.functional.normalize(sums)
         return sums / torch.segment_reduce(weights, "sum", lengths=counts).clamp(min=1)
+
+    def unreadable(self, texts: Sequence[str]) -> list[bool]:
+        """In an unknown script, words become the unknown token or are spelled letter by letter."""
+        found = []
+        for text in texts:
+            tokens = self.tokenizer.tokenize(re.sub(r"[!-@_]+", " ", text[:1000]))
+            lost = [
+                t == self.tokenizer.unk_token or bool(re.fullmatch("##[^a-z]", t)) for t in tokens
+            ]
+            found.append(2 * sum(lost) > len(tokens))
+        return found
 
     def settled_options(self) -> dict[str, Any]:
         if self._device_type is None:
@@ -170,7 +184,7 @@ class MiniLM(Transformer):
 
     def __init__(
         self,
-        model: str = "sentence-transformers/all-MiniLM-L6-v2",
+        model: str = _MINILM,
         trainable: bool = False,
         pooling: Pooling = "mean",
         window: Window = 256,

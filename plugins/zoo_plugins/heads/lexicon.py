@@ -33,7 +33,7 @@ class Lexicon(Head):
 
     def __init__(
         self,
-        share: Annotated[float, Interval(gt=0, le=1)] = 0.4,
+        share: Annotated[float, Interval(gt=0, le=1)] = 0.45,
         prior_posts: Annotated[float, Ge(0)] = 3.0,
         min_rate: Annotated[float, Interval(ge=0, le=1)] = 0.02,
         exposed: bool = True,

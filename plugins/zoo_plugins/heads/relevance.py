@@ -24,7 +24,7 @@ class Relevance(Head):
     def __init__(
         self,
         loss: Literal["auto", "squared", "logistic"] = "auto",
-        ridge: Annotated[float, Gt(0)] = 1.5,
+        ridge: Annotated[float, Gt(0)] = 1.0,
     ) -> None:
         super().__init__()
         self.kind = loss

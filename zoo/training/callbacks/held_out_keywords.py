@@ -49,6 +49,7 @@ class HeldOutKeywords(Callback):
         if not len(unseen) or not trial.label.any():
             return
         scorer = pl_module.scorer.with_own_heads().eval()
+        scorer.correction.clear()
         trial = pl_module.fit_outright(scorer, replace(trial, weight=torch.ones_like(trial.weight)))
         scores = scorer.score(trial.take(unseen).texts, calibrate(scorer, trial)[unseen])
         pl_module.findings[_METRIC] = float((scores >= scorer.threshold).float().mean())

@@ -1,10 +1,8 @@
-"""Tables as CSV and Markdown, in which users' text stays text."""
+"""Tables as CSV, in which users' text stays text."""
 
 import re
 
 import polars as pl
-
-from zoo.reports.report import cell
 
 FOR_EXCEL = "\ufeff"  # without this mark at its start, Excel misreads a UTF-8 file
 
@@ -25,16 +23,3 @@ def to_csv(table: pl.DataFrame, header: bool = True) -> str:
 
 def with_iso_cycle(rows: pl.DataFrame) -> pl.DataFrame:
     return rows.with_columns(pl.col("cycle").dt.strftime(_ISO))
-
-
-def to_markdown(table: pl.DataFrame) -> str:
-    def line(values: tuple[object, ...]) -> str:
-        plain = (
-            re.sub(r"([\\`*\[\]<>|&$!])", r"\\\1", " ".join(cell(value).split()))
-            for value in values
-        )
-        return f"| {' | '.join(plain)} |\n"
-
-    return (
-        line(tuple(table.columns)) + "|---" * table.width + "|\n" + "".join(map(line, table.rows()))
-    )

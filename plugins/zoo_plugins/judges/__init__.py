@@ -1,0 +1,1 @@
+"""Judges: who answers questions about posts."""

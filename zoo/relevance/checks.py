@@ -1,0 +1,85 @@
+"""Inputs on which a selection would be nonsense. Each is refused, with its remedy."""
+
+import torch
+from torch import Tensor
+from torch.nn.functional import normalize
+
+from zoo.errors import ZooError
+from zoo.relevance.batch import Batch
+from zoo.relevance.ridge import Ridge
+from zoo.relevance.scorer import Scorer
+from zoo.support.progress import note
+
+_MIN_MATCHES = 4
+_SAMPLED_POSTS = 300
+_MAX_UNREADABLE, _NOTABLE_UNREADABLE = 0.5, 0.1
+_MIN_COHERENCE = 1.5  # standard deviations; one-sided lists on real topics reach 2.8 to 6.7
+_MAX_RARE_SHARE = 0.02  # of the posts; the matches of a common topic cannot stand out
+_MIN_BROAD_SHARE = 0.2
+_MAX_REST_SIMILARITY = 0.45  # on real tweets it is 0.21 to 0.36 where half are on the topic
+
+
+def check_examples(scorer: Scorer, examples: Batch) -> None:
+    """Before any post is encoded."""
+    positives = examples.take(examples.label.nonzero().flatten()[:_SAMPLED_POSTS]).texts
+    for texts, kind in ((positives, "matches"), (examples.texts[:_SAMPLED_POSTS], "posts")):
+        share = sum(scorer.encoder.unreadable(texts)) / len(texts)
+        if share > _MAX_UNREADABLE:
+            raise ZooError(
+                f"The encoder cannot read {share:.0%} of the {kind}: their script is not in its "
+                "vocabulary. Use --recipe multilingual."
+            )
+    if share > _NOTABLE_UNREADABLE:
+        note(f"The encoder cannot read {share:.0%} of the posts. --recipe multilingual may.")
+    if len(positives) < _MIN_MATCHES:
+        raise ZooError(
+            f"Only {len(positives)} distinct posts match, and a topic cannot be learned from fewer "
+            f"than {_MIN_MATCHES}. Add keywords, or give posts that are on the topic as --labels. "
+            "If none can be found, the topic may be absent."
+        )
+
+
+def check_topic(scorer: Scorer, examples: Batch, selected: Tensor) -> None:
+    """After training. The limits hold only for an encoder on which they were measured."""
+    if examples.features is None or not scorer.encoder.has_calibrated_cosines:
+        return
+    features, matched = examples.features.to(scorer.device), examples.label.to(scorer.device)
+    has_answers = bool((examples.answered & examples.label).sum() >= _MIN_MATCHES)
+    is_rare = (
+        matched.float().mean() < _MAX_RARE_SHARE and selected.float().mean() < _MIN_BROAD_SHARE
+    )
+    if is_rare and not has_answers and _coherence(scorer, examples) < _MIN_COHERENCE:
+        subject = f" or with {examples.topic.about!r}" if examples.topic.about else ""
+        raise ZooError(
+            f"The {int(matched.sum()):,} posts that match have little in common with each other"
+            f"{subject}, so the topic seems to be absent. Read them, and choose other keywords or "
+            "give posts that are on the topic as --labels."
+        )
+    if selected.float().mean() > _MIN_BROAD_SHARE and examples.topic.keywords:
+        has_noes = bool((examples.answered & ~examples.label).sum() >= _MIN_MATCHES)
+        words = scorer.encode(examples.topic.plain_keywords).mean(dim=0)
+        cosines = normalize(features) @ words
+        rest = cosines[~selected].median() if not selected.all() else cosines.median()
+        if not has_noes and rest > _MAX_REST_SIMILARITY * cosines[matched].median():
+            raise ZooError(
+                "Even the posts that would be left out are close to the keywords, so most of the "
+                "corpus seems to be on the topic, as when it was collected by keywords. The model "
+                "needs to see what is off it: add at least as many posts on other topics, or give "
+                "some as --labels. To apply a model trained on a broad corpus, use --run."
+            )
+
+
+def _coherence(scorer: Scorer, examples: Batch) -> float:
+    """How far the median match stands out, by the other matches or, if lower, by the name."""
+    assert examples.features is not None
+    ridge, matched = Ridge(examples.features.to(scorer.device)), examples.label.to(scorer.device)
+    matches = examples.features.to(scorer.device)[matched] - ridge.mean
+    whitened = ridge.whiten(matches.T, 2.0).T
+    direction = whitened.sum(dim=0)
+    spread = ((examples.features.to(scorer.device) - ridge.mean) @ direction).std()
+    found = [(matches @ direction - (matches * whitened).sum(dim=1)).median() / spread]
+    if examples.topic.about:
+        found.append(
+            ridge.likeness(scorer.encode([examples.topic.about])[0], 6.0)[matched].quantile(0.75)
+        )
+    return float(torch.stack(found).min())

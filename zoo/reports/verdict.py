@@ -1,0 +1,86 @@
+"""What a retrieval found, in plain words, and what to do next."""
+
+import math
+import shlex
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from zoo.relevance.corpus import Corpus
+from zoo.relevance.evaluation import Ranking, log_odds
+
+_EVEN = 1.25  # odds ratios within this factor of 1 are called even
+_BROAD_SHARE = 0.2
+_FEW_MATCHES = 15
+_NAMED_KEYWORDS = 10
+
+
+class Basis(NamedTuple):
+    """What the selection rests on."""
+
+    folder: Path
+    about: str
+    answer_sources: pl.Series  # one entry for each answered post
+    used_keywords: set[int]  # indexes of those that match any post
+
+
+def verdict(corpus: Corpus, ranking: Ranking, basis: Basis) -> str:
+    selected, matched = int(ranking.selected.sum()), int(ranking.matched.sum())
+    size = f"{selected:,} of {len(ranking.row):,} posts are selected as on the topic"
+    sentences = [f"{size}; the keywords alone match {matched:,}." if matched else f"{size}."]
+    sentences += _lean(ranking, corpus.groups)
+    if corpus.keywords:
+        unused = [w for at, w in enumerate(corpus.keywords.words) if at not in basis.used_keywords]
+        if unused:
+            more = len(unused) - _NAMED_KEYWORDS
+            named = ", ".join(unused[:_NAMED_KEYWORDS]) + (
+                f" and {more:,} more" if more > 0 else ""
+            )
+            sentences.append(f"These keywords match nothing: {named}.")
+        if 0 < matched < _FEW_MATCHES:
+            sentences.append("So few matches make the selection uncertain.")
+    if selected > _BROAD_SHARE * len(ranking.row):
+        sentences.append("If nearly all of the corpus is on the topic, much of it is being missed.")
+    if len(basis.answer_sources):
+        sources = basis.answer_sources.drop_nulls().value_counts().sort("source").rows()
+        named = ", ".join(f"{count:,}: {source}" for source, count in sources)
+        answered = f"{len(basis.answer_sources):,} posts follow an answer"
+        sentences.append(f"{answered} ({named})." if named else f"{answered}.")
+    return " ".join([*sentences, _next_step(corpus, basis)])
+
+
+def _lean(ranking: Ranking, groups: list[str]) -> list[str]:
+    if len(groups) < 2:
+        return ["The posts have no groups, so the selection's lean is not known."]
+    known = ranking.group >= 0
+    everyone, selected, matched = (
+        np.bincount(ranking.group[known], None if among is None else among[known], len(groups))
+        for among in (None, ranking.selected, ranking.matched)
+    )
+    if not selected.any():
+        return []
+
+    def described(chosen: np.ndarray) -> str:
+        ratios = log_odds(chosen, everyone)
+        odds = math.exp(ratios.max())
+        return "even" if odds < _EVEN else f"{odds:.1f} to 1 for {groups[int(ratios.argmax())]}"
+
+    counts = ", ".join(f"{count:,.0f} {group}" for group, count in zip(groups[:8], selected))
+    lean = (
+        f"Allowing for how much each group posts, the selection ({counts}) is {described(selected)}"
+    )
+    beside = f", where the keywords are {described(matched)}" if matched.any() else ""
+    return [f"{lean}{beside}. A group may truly discuss the topic more."]
+
+
+def _next_step(corpus: Corpus, basis: Basis) -> str:
+    measure = f"zoo sample {shlex.quote(str(basis.folder))} and zoo estimate"
+    if not corpus.keywords or len(basis.answer_sources):
+        return f"Next, measure its precision and each group's recall with {measure}."
+    name = "" if basis.about else "name the topic with --about, and "
+    return (
+        f"Next, read the posts at the cut-off in the report. To improve the selection, {name}"
+        f"answer questions with --judge person --ask 100. To measure it, use {measure}."
+    )
