@@ -24,7 +24,10 @@ def test_the_default_finds_the_other_groups_wording(town, tmp_path):
     found = zoo.retrieve(town.posts, town.keywords, out=tmp_path)
     assert found.scores["id"].equals(town.posts["id"])
     assert found.metrics["precision/at_n"] > 0.8 > 0.6 > found.metrics["precision/keywords_at_n"]
-    assert abs(found.metrics["bias/log_odds"]) < found.metrics["bias/log_odds_keywords"] / 3
+    assert found.metrics["precision/f1_selected"] > 0.9  # the labeller one_round gets 0.53
+    posts = town.posts.with_columns(found.scores["selected"])
+    blue = [(posts.filter(among)["group"] == "blue").mean() for among in ("selected", "gold")]
+    assert blue[0] == pytest.approx(blue[1], abs=0.05)
     by_chance = found.scores["selected"].mean()
     assert found.metrics["precision/held_out_recall"] > by_chance
 
