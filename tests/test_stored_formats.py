@@ -85,7 +85,12 @@ def test_a_retrieval_its_sheet_and_factors_give_their_results(stored):
     again = zoo.repeat("retrieve", out="again")
     assert_frame_equal(again.scores, pl.read_parquet("retrieve/scores.parquet"), abs_tol=1e-4)
     assert_same_metrics(again.metrics, "retrieve")
-    assert zoo.estimate("retrieve", "sheet.csv").metrics == pytest.approx(expected["estimate"])
+    estimated, then = zoo.estimate("retrieve", "sheet.csv").metrics, expected["estimate"]
+    for name in (name for name in then if ":" not in name):
+        if name.startswith("topic/share/"):  # it now draws on the groups' known sizes
+            assert then[f"{name}:low"] <= estimated[name] <= then[f"{name}:high"]
+        else:
+            assert estimated[name] == pytest.approx(then[name])
     assert [winner.name for winner in zoo.elect("svd/factors.npz", 3).winners] == expected["elect"]
     assert len(zoo.compare("retrieve", "fit", "joint", "again").table) >= 3
 
