@@ -26,6 +26,7 @@ def main() -> None:
         truth = {
             "precision/selected": gold[selected].mean(),
             "precision/recall_selected": selected[gold].mean(),
+            "precision/recall_selected/red": selected[gold & (group == 1)].mean(),
             "topic/share/blue": 1 - group[gold].mean(),
         }
         samples = (estimation.draw_sample(stratum, 400, seed) for seed in range(SHEETS))

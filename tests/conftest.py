@@ -1,11 +1,13 @@
 import json
 import os
+import threading
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
 import zoo
+from tests.chat_endpoint import Endpoint
 from tests.helpers import TINY
 from zoo import registry
 from zoo.cli.main import main
@@ -48,6 +50,14 @@ def files(town, tmp_path_factory):
 def retrieved(files, tmp_path_factory):
     out = tmp_path_factory.mktemp("retrieved")
     return zoo.retrieve(files / "posts.csv", files / "keywords.txt", encoder=TINY, out=out)
+
+
+@pytest.fixture
+def endpoint():
+    with Endpoint() as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        yield server
+        server.shutdown()
 
 
 @pytest.fixture

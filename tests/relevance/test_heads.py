@@ -62,7 +62,7 @@ def test_the_conditional_adversary_gains_nothing_from_features_that_only_tell_th
 
 
 def test_the_closed_form_equals_scikit_learns_ridge_and_minimises_the_loss():
-    batch, head = examples(), built("relevance")
+    batch, head = examples(), built("relevance:ridge=1.5")
     with torch.no_grad():
         head.prepare(batch, batch.features)
     peer = Ridge(alpha=600 * 1.5 * batch.features.var(0, correction=0).mean().item()).fit(

@@ -50,9 +50,7 @@ def test_debiasing_changes_the_scores_over_a_frozen_encoder(town, retrieved, tmp
 
 
 def test_gold_labels_do_not_reach_training_unless_asked(town, retrieved, tmp_path):
-    blind = zoo.retrieve(
-        town.posts.select("id", "text"), town.keywords, encoder=TINY, out=tmp_path / "a"
-    )
+    blind = zoo.retrieve(town.posts.drop("gold"), town.keywords, encoder=TINY, out=tmp_path / "a")
     assert_frame_equal(blind.scores, retrieved.scores, check_exact=True)
     told = zoo.retrieve(town.posts, town.keywords, encoder=TINY, use_gold=True, out=tmp_path / "b")
     assert told.metrics["precision/at_n"] > retrieved.metrics["precision/at_n"]

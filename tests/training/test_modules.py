@@ -152,7 +152,8 @@ def test_load_scores_raw_strings_without_lightning(town, retrieved):
 def test_leace_reaches_the_lexicons_part_of_the_score(town):
     def gap(lexicon):
         module = zoo.RelevanceModule(encoder=FROZEN, heads=["relevance", lexicon, "leace"])
-        fitted(module, zoo.PostsData(town.posts, town.keywords, val_share=0, test_share=0))
+        every_post = {"val_share": 0, "test_share": 0, "keep_copies": True}
+        fitted(module, zoo.PostsData(town.posts, town.keywords, **every_post))
         logits, blue = module(town.posts["text"]).logit().numpy(), town.posts["group"] == "blue"
         return abs(logits[blue].mean() - logits[~blue].mean())
 

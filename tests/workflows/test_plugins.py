@@ -1,3 +1,4 @@
+import io
 import tomllib
 from pathlib import Path
 
@@ -22,6 +23,10 @@ def test_every_installed_plugin_keeps_the_contract(request, kind, name, town, tm
         options = {"vectors": str(tmp_path / "v.txt")}
     elif name == "elmo":
         options = {"weights": str(request.getfixturevalue("real_data") / "elmo/lm_weights.hdf5")}
+    elif name == "chat":
+        options = {"model": "m", "base_url": request.getfixturevalue("endpoint").url}
+    elif name == "person":
+        request.getfixturevalue("monkeypatch").setattr("sys.stdin", io.StringIO("yns"))
     elif name == "content":
         options = {"encoder": "ngram:dim=32,bits=12"}
     elif name == "factors":

@@ -14,8 +14,9 @@ _MIN_MATCHES = 4
 _SAMPLED_POSTS = 300
 _MAX_UNREADABLE, _NOTABLE_UNREADABLE = 0.5, 0.1
 _MIN_COHERENCE = 1.5  # standard deviations; one-sided lists on real topics reach 2.8 to 6.7
-_MAX_RARE_SHARE = 0.02  # of the posts; the matches of a common topic cannot stand out
+_MAX_RARE_SHARE = 0.025  # of the posts; the matches of a common topic cannot stand out
 _MIN_BROAD_SHARE = 0.2
+_MIN_BROAD_CORRELATION = 0.5  # it is mostly 0.65 to 0.92 for common topics, and to 0.4 for absent
 _MAX_REST_SIMILARITY = 0.45  # on real tweets it is 0.21 to 0.36 where half are on the topic
 
 
@@ -55,18 +56,32 @@ def check_topic(scorer: Scorer, examples: Batch, selected: Tensor) -> None:
             f"{subject}, so the topic seems to be absent. Read them, and choose other keywords or "
             "give posts that are on the topic as --labels."
         )
-    if selected.float().mean() > _MIN_BROAD_SHARE and examples.topic.keywords:
-        has_noes = bool((examples.answered & ~examples.label).sum() >= _MIN_MATCHES)
+    has_noes = bool((examples.answered & ~examples.label).sum() >= _MIN_MATCHES)
+    if selected.float().mean() > _MIN_BROAD_SHARE and examples.topic.keywords and not has_noes:
         words = scorer.encode(examples.topic.plain_keywords).mean(dim=0)
-        cosines = normalize(features) @ words
-        rest = cosines[~selected].median() if not selected.all() else cosines.median()
-        if not has_noes and rest > _MAX_REST_SIMILARITY * cosines[matched].median():
-            raise ZooError(
-                "Even the posts that would be left out are close to the keywords, so most of the "
-                "corpus seems to be on the topic, as when it was collected by keywords. The model "
-                "needs to see what is off it: add at least as many posts on other topics, or give "
-                "some as --labels. To apply a model trained on a broad corpus, use --run."
-            )
+        _check_broad_selection(normalize(features), words, matched, selected)
+
+
+def _check_broad_selection(posts: Tensor, words: Tensor, matched: Tensor, selected: Tensor) -> None:
+    """It may be a common topic. Or self-training has run away, or has nothing to contrast with."""
+    cosines, rest = posts @ words, selected if selected.all() else ~selected
+    divide = posts @ (posts[selected].mean(dim=0) - posts[rest].mean(dim=0))
+    ran_away = torch.corrcoef(torch.stack([cosines, divide]))[0, 1] < _MIN_BROAD_CORRELATION
+    all_alike = cosines[rest].median() > _MAX_REST_SIMILARITY * cosines[matched].median()
+    if ran_away and (not all_alike or matched.float().mean() < _MAX_RARE_SHARE):
+        raise ZooError(
+            f"The model would select {selected.float().mean():.0%} of the posts, by something that "
+            "has little to do with the keywords, so the topic seems to be absent. Read the "
+            f"{int(matched.sum()):,} posts that match, and choose other keywords or give some "
+            "answers as --labels."
+        )
+    if all_alike:
+        raise ZooError(
+            "Even the posts that would be left out are close to the keywords, so most of the "
+            "corpus seems to be on the topic, as when it was collected by keywords. The model "
+            "needs to see what is off it: add at least as many posts on other topics, or give "
+            "some as --labels. To apply a model trained on a broad corpus, use --run."
+        )
 
 
 def _coherence(scorer: Scorer, examples: Batch) -> float:

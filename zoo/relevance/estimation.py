@@ -11,8 +11,8 @@ from zoo.support.hashing import counter_keys
 _EDGES = (0.5, 1, 2, 4, 12)
 _SAMPLE_SHARES = (0.14, 0.2, 0.18, 0.14, 0.14, 0.2)
 _DRAWS = 20_000
-_VAST_PRIOR = 0.25
-_POOLED_POSTS = 1  # imagined, for a stratum's groups having one rate
+_VAST_PRIOR = 0.15  # this and the next were set by the intervals' coverage on tweets and bills
+_POOLED_POSTS = 2  # imagined, for a stratum's groups having one rate
 
 
 def strata(order: np.ndarray, selected: int) -> np.ndarray:
@@ -105,7 +105,9 @@ def _on_topic_by_group(
     yes, no = found + pull * rate, labelled - found + pull * (1 - rate)
     point = found + unseen * yes / (yes + no)
     point *= rate * everyone.sum() / max(point.sum(), 1e-9)
-    rates = rng.beta(yes + prior * mix + 1e-9, no + 0.5 * mix + 1e-9, (_DRAWS, len(mix)))
+    rates = rng.beta(yes + 1e-9, no + 0.5 * mix + 1e-9, (_DRAWS, len(mix)))
+    # The posts that the prior imagines belong to all groups alike, and so move no group's share.
+    rates += (1 - rates) * rng.beta(prior, labelled.sum() + 0.5, (_DRAWS, 1))
     return np.vstack([point, found + rng.binomial(unseen, rates)])
 
 

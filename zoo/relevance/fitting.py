@@ -14,9 +14,9 @@ from zoo.relevance.scorer import Scorer
 from zoo.support.parallel import all_gather, own_share
 
 _HOLDING_POSTS, _HOLDING_MATCHES, _HOLDING_WEIGHT = 1000, 200, 0.03
-_MAX_EXCLUDED, _EXCLUDED_WEIGHT = 2000, 0.3  # an answer weighs 1
+_MAX_EXCLUDED, _EXCLUDED_WEIGHT, _FIRM_WEIGHT = 2000, 1.0, 0.3  # an answer weighs 1
 _MATCHES_RIDGE, _EXCLUSION_RIDGE = 1.3, 6.0
-_MIN_EXCLUDED_LIKENESS = 2.5  # standard deviations
+_MIN_EXCLUDED_LIKENESS = 4.0  # standard deviations
 
 
 def encode_together(scorer: Scorer, texts: list[str]) -> Tensor:
@@ -76,6 +76,10 @@ def correct(scorer: Scorer, examples: Batch) -> None:
     holding = torch.zeros_like(taught)
     holding[:_HOLDING_POSTS] = True
     holding[examples.label.nonzero()[:_HOLDING_MATCHES]] = True
+    # Exclusions say only no, and lie beside the topic, so its likely posts must push back.
+    likely = (examples.target > 0.5) & examples.excluded.any()
+    holding |= likely & (likely.cumsum(0) <= _MAX_EXCLUDED)
+    firmness = _HOLDING_WEIGHT if examples.answered.any() else _FIRM_WEIGHT
     excluded = examples.excluded & (examples.excluded.cumsum(0) <= _MAX_EXCLUDED)
     some = examples.take((examples.answered | excluded | holding).nonzero().flatten().cpu())
     some = some.to(scorer.device)
@@ -87,7 +91,7 @@ def correct(scorer: Scorer, examples: Batch) -> None:
         represented[:, : scorer.encoder.dim],
         logits,
         torch.where(taught, some.label.double(), logits.sigmoid()),
-        torch.where(some.answered, 1.0, torch.where(taught, _EXCLUDED_WEIGHT, _HOLDING_WEIGHT)),
+        torch.where(some.answered, 1.0, torch.where(taught, _EXCLUDED_WEIGHT, firmness)),
         scorer.cut_off.answer_variances,
     )
     answered = some.take(some.answered.nonzero().flatten().cpu())

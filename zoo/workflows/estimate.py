@@ -14,7 +14,7 @@ from zoo.support.progress import note
 from zoo.tables import Source, scan_table
 from zoo.tables.sources import fingerprint, is_path, located
 from zoo.tables.values import indexed, parse_labels
-from zoo.workflows.scored_posts import ScoredPosts
+from zoo.workflows._scored_posts import ScoredPosts
 
 
 def estimate(

@@ -18,7 +18,7 @@ from zoo.support.text import cleaned
 from zoo.tables import Source
 from zoo.tables.values import indexed
 from zoo.tables.writing import FOR_EXCEL, to_csv
-from zoo.workflows.scored_posts import ScoredPosts
+from zoo.workflows._scored_posts import ScoredPosts
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -60,7 +60,7 @@ class SelfTraining(Labeller):
         common_ridge: Weight = 60.0,
         rare_keyword_power: Weight = 0.3,
         keyword_weight: Weight = 0.5,
-        name_weight: Weight = 1.6,
+        name_weight: Weight = 1.1,
         neighbours: Annotated[int, Ge(1)] = 20,
         neighbour_weight: Share = 0.4,
         max_smoothed: Annotated[int, Ge(1)] = 4000,
