@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
+import torch
 
 import zoo
 from benchmarks.common import real_data, run_parts, show
@@ -160,8 +161,9 @@ def setfit() -> None:
             with tempfile.TemporaryDirectory() as out:
                 # Its paper's 20 pairs for each example; the default of all pairs takes hours here.
                 arguments = TrainingArguments(out, num_iterations=20, report_to="none")
-                Trainer(model, arguments, train_dataset=examples).train()
-            selected = model.predict(texts.to_list(), as_numpy=True) == 1
+                with torch.autocast("cpu", torch.bfloat16, cache_enabled=False):  # as ours runs
+                    Trainer(model, arguments, train_dataset=examples).train()
+                    selected = model.predict(texts.to_list(), as_numpy=True) == 1
         rows.append({"topic": topic, "positives": labels.sum()} | cell.measures(selected, asked))
         print(rows[-1], flush=True)
     show("SetFit", pl.DataFrame(rows).select(pl.col("F1", "excess", "recall gap").abs().mean()))
