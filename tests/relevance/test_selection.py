@@ -44,6 +44,13 @@ def test_the_default_finds_the_other_side(tweets, retrieve):
         assert excess < 0.6
 
 
+def test_noes_about_ordinary_posts_do_not_shrink_the_selection(tweets, retrieve):
+    before = retrieve(tweets, "taxes_red")
+    plain = before.filter(~pl.col("selected"), gold_taxes=False).head(200)
+    after = retrieve(tweets, "taxes_red", labels=plain.select("id", label=False))
+    assert after["selected"].sum() > 0.9 * before["selected"].sum()
+
+
 def mixed(tweets, on_topic, off_topic):
     on, off = (tweets.filter(pl.col("gold_health") == value) for value in (True, False))
     return pl.concat([on[:on_topic], off[:off_topic]])
@@ -74,7 +81,8 @@ def test_three_matches_are_refused(tweets, retrieve):
 
 
 @pytest.mark.parametrize(
-    "words", ["knit stitch yarn needle pattern wool", "recipe oven bake flour"]
+    "words",
+    ["knit stitch yarn needle pattern wool", "recipe oven bake flour", "chess king queen rook"],
 )
 def test_an_absent_topic_is_refused(tweets, retrieve, words):
     with pytest.raises(zoo.ZooError, match="seems to be absent"):

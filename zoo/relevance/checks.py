@@ -14,6 +14,8 @@ _MIN_MATCHES = 4
 _SAMPLED_POSTS = 300
 _MAX_UNREADABLE, _NOTABLE_UNREADABLE = 0.5, 0.1
 _MIN_COHERENCE = 1.5  # standard deviations; one-sided lists on real topics reach 2.8 to 6.7
+_MIN_COHERENCE_IN_OTHER_SENSES = 2.8
+_MIN_KEYWORD_COSINE = 0.3  # of the best matches; on real topics it is 0.32 to 0.6
 _MAX_RARE_SHARE = 0.025  # of the posts; the matches of a common topic cannot stand out
 _MIN_BROAD_SHARE = 0.2
 _MIN_BROAD_CORRELATION = 0.5  # it is mostly 0.65 to 0.92 for common topics, and to 0.4 for absent
@@ -49,7 +51,13 @@ def check_topic(scorer: Scorer, examples: Batch, selected: Tensor) -> None:
     is_rare = (
         matched.float().mean() < _MAX_RARE_SHARE and selected.float().mean() < _MIN_BROAD_SHARE
     )
-    if is_rare and not has_answers and _coherence(scorer, examples) < _MIN_COHERENCE:
+    words, least = None, _MIN_COHERENCE
+    if examples.topic.keywords:
+        words = scorer.encode(examples.topic.plain_keywords).mean(dim=0)
+        cosines = normalize(features[matched]) @ normalize(words, dim=0)
+        if cosines.quantile(0.9) < _MIN_KEYWORD_COSINE:  # they use the words in other senses
+            least = _MIN_COHERENCE_IN_OTHER_SENSES
+    if is_rare and not has_answers and _coherence(scorer, examples) < least:
         subject = f" or with {examples.topic.about!r}" if examples.topic.about else ""
         raise ZooError(
             f"The {int(matched.sum()):,} posts that match have little in common with each other"
@@ -57,8 +65,7 @@ def check_topic(scorer: Scorer, examples: Batch, selected: Tensor) -> None:
             "give posts that are on the topic as --labels."
         )
     has_noes = bool((examples.answered & ~examples.label).sum() >= _MIN_MATCHES)
-    if selected.float().mean() > _MIN_BROAD_SHARE and examples.topic.keywords and not has_noes:
-        words = scorer.encode(examples.topic.plain_keywords).mean(dim=0)
+    if selected.float().mean() > _MIN_BROAD_SHARE and words is not None and not has_noes:
         _check_broad_selection(normalize(features), words, matched, selected)
 
 

@@ -136,7 +136,7 @@ class CutOff(nn.Module):
         max_span_in_sd: Annotated[float, Gt(0)] = 18.0,
         anchor: Literal["matches", "top"] = "matches",
         margin: Annotated[float, Ge(0)] = 0.5,
-        answer_variances: tuple[_Variance, _Variance, _Variance] = (8.0, 8.0, 0.5),
+        answer_variances: tuple[_Variance, _Variance, _Variance] = (16.0, 32.0, 0.5),
     ) -> None:
         super().__init__()
         self.position, self.softness = position, softness

@@ -17,6 +17,7 @@ _HOLDING_POSTS, _HOLDING_MATCHES, _HOLDING_WEIGHT = 1000, 200, 0.03
 _MAX_EXCLUDED, _EXCLUDED_WEIGHT, _FIRM_WEIGHT = 2000, 1.0, 0.3  # an answer weighs 1
 _MATCHES_RIDGE, _EXCLUSION_RIDGE = 1.3, 6.0
 _MIN_EXCLUDED_LIKENESS = 4.0  # standard deviations
+_GROWING_CERTAINTY = 0.4  # an ordinary post's odds become 1 to 3,000, from 1 to 30
 
 
 def encode_together(scorer: Scorer, texts: list[str]) -> Tensor:
@@ -86,6 +87,9 @@ def correct(scorer: Scorer, examples: Batch) -> None:
     features = encode_together(scorer, some.texts) if some.features is None else some.features
     represented = scorer.represent(some.texts, features, some.columns)
     logits, taught = scorer.logits(represented), some.answered | some.excluded
+    # A score understates how sure the model is far from the cut-off. Taken as a probability, it
+    # would make each no about an ordinary post a small surprise, and many would lower every score.
+    logits = logits * (1 + _GROWING_CERTAINTY * logits.abs())
     scorer.correction.fit(
         some.texts,
         represented[:, : scorer.encoder.dim],
