@@ -5,6 +5,7 @@ import pytest
 
 import zoo
 from tests.helpers import TINY
+from zoo.relevance.keywords import read_exclusions
 
 
 @pytest.fixture
@@ -121,3 +122,10 @@ def test_the_verdict_counts_the_posts_and_names_idle_keywords(retrieve, town):
     assert verdict.startswith(f"{len(selected(result)):,} of 1,500 posts are selected")
     assert "match nothing: zzyzx." in verdict
     assert "where the keywords are" in verdict
+
+
+@pytest.mark.parametrize("rows", ["", "1,\n2,\n"])
+def test_a_table_of_exclusions_without_a_text_is_refused(tmp_path, rows):
+    (tmp_path / "not.csv").write_text("id,text\n" + rows)
+    with pytest.raises(zoo.ZooError, match="has 0 keywords"):
+        read_exclusions(tmp_path / "not.csv", None)

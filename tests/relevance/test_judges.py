@@ -14,7 +14,7 @@ import pytest
 from transformers import AutoTokenizer, GPT2Config, GPT2LMHeadModel
 
 import zoo
-from tests.helpers import TINY, TINY_BERT
+from tests.helpers import FROZEN, TINY, TINY_BERT, zoo_process
 from zoo import registry
 from zoo.relevance import Topic
 
@@ -90,6 +90,23 @@ def test_a_refusal_does_not_repeat_the_key(endpoint, monkeypatch):
     with pytest.raises(zoo.ZooError, match="status 401") as error:
         list(chat(endpoint).answer(POSTS, TOPIC))
     assert KEY not in str(error.value)
+
+
+def test_two_devices_ask_each_question_once(endpoint, files, tmp_path):
+    judge = f"--judge=chat:model=m,base_url={endpoint.url}"
+    flags = [
+        f"--keywords={files / 'keywords.txt'}",
+        "--about=housing",
+        f"--encoder={FROZEN}",
+        judge,
+    ]
+    zoo_process(
+        "retrieve", files / "posts.csv", *flags, "--ask=15", "--devices=2", "--out=a", cwd=tmp_path
+    )
+    answers = pl.read_csv(tmp_path / "a/answers.csv", infer_schema=False)
+    assert len(endpoint.requests) == answers["id"].n_unique() == 15
+    scores = pl.read_parquet(tmp_path / "a/scores.parquet")
+    assert scores.join(answers, on="id")["selected"].to_list() == [True] * 15
 
 
 def test_the_chat_judge_says_where_posts_go_and_keeps_no_key(

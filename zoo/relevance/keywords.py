@@ -3,7 +3,6 @@
 import os
 import re
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
 from importlib.resources import files
 from pathlib import Path
 
@@ -137,7 +136,9 @@ def _words_in(path: Path, encoding: str | None) -> list[str]:
 def read_exclusions(source: KeywordSource, encoding: str | None) -> Keywords:
     """Phrases or example posts: as keywords are given, or in a table's `text` column."""
     if isinstance(source, str | os.PathLike) and format_of(local(source)) not in (".txt", ""):
-        with suppress(ZooError):  # it has no such column, and may be a plain list
-            posts = scan_table(source, ["text"], layout={"encoding": encoding}).read()
-            return Keywords(posts["text"].drop_nulls(), name=os.fspath(source))
+        try:
+            table = scan_table(source, ["text"], layout={"encoding": encoding}, may_be_empty=True)
+        except ZooError:  # it has no such column, and may be a plain list
+            return Keywords.read(source, encoding=encoding)
+        return Keywords(table.read()["text"].drop_nulls(), name=os.fspath(source))
     return Keywords.read(source, encoding=encoding)

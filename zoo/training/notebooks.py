@@ -53,7 +53,12 @@ def without_forking(workflow: Callable[Arguments, Returned]) -> Callable[Argumen
     return call
 
 
-def _in_new_interpreter(call: Callable[[], Returned]) -> Returned:
+def _in_new_interpreter(call: functools.partial[Returned]) -> Returned:
+    if callable(call.keywords.get("judge")):
+        raise ZooError(
+            "Several devices run in processes of their own, which cannot call a notebook's "
+            "function. Use one device, or make the judge a plugin."
+        )
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, _CALL).write_bytes(pickle.dumps(call))
         command = [sys.executable, "-m", "zoo.training.relaunch", folder]
