@@ -107,7 +107,7 @@ def test_each_rank_of_torchrun_takes_its_own_gpu(monkeypatch):
 def test_the_number_format_follows_the_chosen_device(monkeypatch):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
     monkeypatch.setattr(torch.cuda, "get_device_capability", lambda device=None: (7, 0))
-    assert precision.native_formats(torch.device("cuda"), False)[0] == "float16"
+    assert precision.native_formats(torch.device("cuda"), False, True)[0] == "float16"
     monkeypatch.setattr(torch.cpu, "get_capabilities", dict)
     encoder = registry.create("encoders", f"transformer:model={TINY_BERT}")
     assert encoder(["on the CPU"]).isfinite().all()
@@ -118,7 +118,7 @@ def test_the_number_format_follows_the_chosen_device(monkeypatch):
 def test_torchs_private_operators_may_go(monkeypatch, wanted):
     spec = f"transformer:model={TINY_BERT},precision="
     expected = registry.create("encoders", spec + "float32")(["rents are up"])
-    monkeypatch.delattr(torch, "_int_mm")
+    monkeypatch.setattr(torch.ops.onednn, "qlinear_prepack", lambda: None)
     monkeypatch.setattr(torch.ops.mkldnn, "_linear_pointwise", lambda inputs: None)
     precision._works.cache_clear()
     try:

@@ -16,10 +16,11 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from zoo.errors import ZooError
 from zoo.relevance import Encoder
 from zoo.support import note
+from zoo_plugins.encoders import unpadded
 from zoo_plugins.encoders.hub import load_pretrained, optional_file
 from zoo_plugins.encoders.precision import Precision, freeze_in, native_formats
 from zoo_plugins.encoders.sentence import SentenceLayers
-from zoo_plugins.encoders.tokens import WindowCutter
+from zoo_plugins.encoders.tokens import WindowCutter, Windows
 
 Pooling = Literal["auto", "mean", "cls", "pooler"]
 Window = Annotated[int, Ge(8)]
@@ -80,7 +81,10 @@ class Transformer(Encoder):
         )
         self.window = min(window, *limits)
         self.cut = WindowCutter(self.tokenizer, self.window, self.prefix, self.sentence.lower_case)
-        self.has_calibrated_cosines = model == _MINILM and not trainable
+        self._is_default_model = model == _MINILM
+        self.has_calibrated_cosines = self._is_default_model and not trainable
+        frozen_tokens = not trainable and pooling != "pooler"
+        self._is_plain_bert = frozen_tokens and unpadded.supports(self.model.config)
         self._wanted, self.precision = precision, "float32"
         self._device_type: str | None = None  # the kind of device that `precision` was chosen for
         self.requires_grad_(trainable)
@@ -92,13 +96,10 @@ class Transformer(Encoder):
         self._follow_device()
         windows, device = self.cut(texts), self.model.device
         order = np.argsort(windows.lengths, kind="stable")
-        lengths, padding = windows.lengths[order].tolist(), self.tokenizer.pad_token_id or 0
-        mixed = self.trainable and self.precision == "bfloat16"
-        with torch.autocast(device.type, torch.bfloat16, enabled=mixed), sdpa_kernel(_ATTENTION):
-            pooled = [
-                self._pool(*windows.padded(order[part], padding))
-                for part in _similar_lengths(lengths, device.type)
-            ]
+        if self._is_plain_bert and device.type == "cpu":
+            pooled = self._pool_unpadded(windows, order)
+        else:
+            pooled = self._pool_padded(windows, order)
         weights = torch.tensor(windows.lengths[:, None], dtype=torch.float32).to(device)
         weighed = torch.cat(pooled)[torch.from_numpy(order.argsort())] * weights
         # Unlike index_add, this sums in a fixed order on a GPU too.
@@ -147,7 +148,7 @@ class Transformer(Encoder):
         device = self.model.device
         if device.type == self._device_type:
             return
-        native = native_formats(device, self.trainable)
+        native = native_formats(device, self.trainable, self._is_default_model)
         if self._wanted not in (*native, "auto"):
             note(f"{self._wanted} would be slow or inexact on {device}; using {native[0]}.")
         self.precision = self._wanted if self._wanted in native else native[0]
@@ -155,6 +156,25 @@ class Transformer(Encoder):
         if not self.trainable:
             with torch.inference_mode(False):  # so that a state can still be loaded into them
                 freeze_in(self.model, self.precision, device)
+
+    def _pool_padded(self, windows: Windows, order: np.ndarray) -> list[Tensor]:
+        lengths, padding = windows.lengths[order].tolist(), self.tokenizer.pad_token_id or 0
+        device, mixed = self.model.device.type, self.trainable and self.precision == "bfloat16"
+        with torch.autocast(device, torch.bfloat16, enabled=mixed), sdpa_kernel(_ATTENTION):
+            return [
+                self._pool(*windows.padded(order[part], padding))
+                for part in _similar_lengths(lengths, device)
+            ]
+
+    def _pool_unpadded(self, windows: Windows, order: np.ndarray) -> list[Tensor]:
+        def pool(blocks: list[list[int]]) -> Tensor:
+            ids = [torch.from_numpy(windows.padded(order[block], 0)[0]) for block in blocks]
+            with torch.inference_mode():
+                states = unpadded.token_states(self.model, ids)
+                masks = (torch.ones_like(block, dtype=torch.bool) for block in ids)
+                return torch.cat(list(map(self._pool_states, states, masks)))
+
+        return unpadded.on_own_threads(pool, list(unpadded.passes(windows.lengths[order])))
 
     def _pool(self, ids: np.ndarray, mask: np.ndarray) -> Tensor:
         device = self.model.device
@@ -165,9 +185,12 @@ class Transformer(Encoder):
         )
         if self.pooling == "pooler":
             return outputs.pooler_output.float()
+        return self._pool_states(outputs.last_hidden_state, real)
+
+    def _pool_states(self, states: Tensor, real: Tensor) -> Tensor:
         if not self.sentence.pools_prompt:
-            real = real & (torch.arange(real.shape[1], device=device) >= self.cut.prefix_end)
-        return self.sentence(outputs.last_hidden_state, real)
+            real = real & (torch.arange(real.shape[1], device=real.device) >= self.cut.prefix_end)
+        return self.sentence(states, real)
 
     def _freeze_unused(self) -> None:
         """DDP waits for a gradient from every trainable weight, and a pooler may never give one."""
