@@ -74,7 +74,9 @@ def test_a_model_and_its_checkpoint_give_their_scores(stored, run, module):
         pl.read_parquet(f"{run}_scores.parquet"),
         pl.read_parquet("posts.parquet")["text"],
     )
-    assert_frame_equal(zoo.predict(run=run, out="again").scores, expected, abs_tol=1e-5)
+    assert_frame_equal(
+        zoo.predict(run=run, out="again").scores.drop("encoded"), expected, abs_tol=1e-5
+    )
     loaded = getattr(zoo, module).load_from_checkpoint(f"{run}/checkpoints/last.ckpt")
     for model in (loaded, zoo.load(run), zoo.load("again")):
         assert model(texts).tolist() == pytest.approx(expected["score"].to_list(), abs=1e-5)
@@ -83,7 +85,9 @@ def test_a_model_and_its_checkpoint_give_their_scores(stored, run, module):
 def test_a_retrieval_its_sheet_and_factors_give_their_results(stored):
     expected = json.loads(Path("expected.json").read_text())
     again = zoo.repeat("retrieve", out="again")
-    assert_frame_equal(again.scores, pl.read_parquet("retrieve/scores.parquet"), abs_tol=1e-4)
+    assert_frame_equal(
+        again.scores.drop("encoded"), pl.read_parquet("retrieve/scores.parquet"), abs_tol=1e-4
+    )
     assert_same_metrics(again.metrics, "retrieve")
     estimated, then = zoo.estimate("retrieve", "sheet.csv").metrics, expected["estimate"]
     for name in (name for name in then if ":" not in name):

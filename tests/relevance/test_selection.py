@@ -44,6 +44,27 @@ def test_the_default_finds_the_other_side(tweets, retrieve):
         assert excess < 0.6
 
 
+def test_the_screen_keeps_each_groups_selection(tweets, retrieve, monkeypatch):
+    unscreened = f1_and_excess(retrieve(tweets, "energy_red"), "energy")[0]
+    monkeypatch.setattr("zoo.relevance.screen.MIN_POSTS", 1000)
+    found, whole = (retrieve(tweets, "energy_red", screen=on) for on in (True, False))
+    kept = whole.with_columns(kept=found["selected"]).filter("selected").group_by("group")
+    assert kept.agg(pl.col("kept").mean())["kept"].min() >= 0.96
+    assert f1_and_excess(found, "energy")[0] > unscreened - 0.03
+
+    def judge(posts):
+        return tweets["gold_energy"][posts["id"].cast(int)].cast(bool).to_list()
+
+    taught = retrieve(tweets, "energy_red", judge=judge, ask=40)
+    assert f1_and_excess(taught, "energy")[0] > unscreened
+
+
+def test_a_vast_corpus_does_not_make_its_topic_seem_common(tweets, retrieve):
+    """A sample of a tenth, joined by every match, would have 17% of its posts match."""
+    found = retrieve(tweets, "health_blue", settings={"data": {"max_examples": 1200}})
+    assert f1_and_excess(found, "health")[0] > 0.7
+
+
 def test_noes_about_ordinary_posts_do_not_shrink_the_selection(tweets, retrieve):
     before = retrieve(tweets, "taxes_red")
     plain = before.filter(~pl.col("selected"), gold_taxes=False).head(200)

@@ -12,7 +12,6 @@ from polars.testing import assert_frame_equal
 
 import zoo
 from tests.helpers import TINY, zoo_process
-from zoo.training import posts_data as data_module
 from zoo.training.posts_data import PostsData
 from zoo.training.relevance_module import RelevanceModule
 from zoo.training.trainer import repeatably
@@ -65,7 +64,7 @@ def test_a_saved_model_stands_alone(town, retrieved, tmp_path):
     posts = pl.concat([posts, pl.DataFrame({"id": ["p0"], "text": [None]}, posts.schema)])
     again = zoo.retrieve(posts, run=tmp_path / "elsewhere", out=tmp_path / "out").scores
     assert_frame_equal(again[:-1].reverse(), retrieved.scores, abs_tol=1e-5)
-    assert again.row(-1) == ("p0", 0, False)
+    assert again.row(-1) == ("p0", 0, False, True)
     assert (
         zoo.retrieve(posts, run=tmp_path / "out", top=7, out=tmp_path / "top")
         .scores["selected"]
@@ -161,7 +160,9 @@ def test_splits_keep_retweets_together_and_a_supplied_one_wins():
 
 def test_training_is_bounded_but_keeps_rare_matches():
     posts = pl.DataFrame({"text": [f"{n} {'cake' if n % 1000 else 'rent'}" for n in range(60_000)]})
-    examples = PostsData(posts, ["rent"], max_examples=500, val_share=0, test_share=0).train_set
+    options = {"max_examples": 500, "val_share": 0, "test_share": 0}
+    assert PostsData(posts, ["rent"], **options).train_set.label.sum() == 50
+    examples = PostsData(posts, ["rent"], max_matches=100, **options).train_set
     assert examples.label.sum() == 60
     assert 500 <= len(examples) <= 560
 
@@ -207,7 +208,7 @@ def test_interrupted_scoring_resumes(files, retrieved, tmp_path, monkeypatch):
         return step(self, batch)
 
     monkeypatch.setattr(RelevanceModule, "predict_step", watched)
-    monkeypatch.setattr(data_module, "PREDICT_ROWS", 800)
+    monkeypatch.setattr("zoo.training.parts.PREDICT_ROWS", 800)
     with pytest.raises(OSError):
         zoo.retrieve(files / "posts.csv", files / "keywords.txt", encoder=TINY, out=tmp_path)
     resumed = zoo.retrieve(files / "posts.csv", files / "keywords.txt", encoder=TINY, out=tmp_path)

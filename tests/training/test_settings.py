@@ -129,7 +129,7 @@ def test_retrieve_is_fit_and_then_predict(cli, files, retrieved):
     cli("fit", "--config", config, "--out=fit")
     assert read_run("fit")[0].keys() - {"test", "ckpt_path"} == read_run(config.parent)[
         0
-    ].keys() - {"top"}
+    ].keys() - {"top", "screen"}
     for source in (["--run=fit/model"], ["--ckpt_path=fit/checkpoints/last.ckpt"]):
         cli("predict", *source, "--data.posts", files / "posts.csv", "--out=p", "--overwrite")
         assert pl.read_parquet("p/scores.parquet").equals(retrieved.scores)

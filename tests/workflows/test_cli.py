@@ -127,7 +127,7 @@ def test_the_output_contract(cli, here):
     )
     scores = pl.read_parquet("found/scores.parquet")
     assert (dict(scores.schema), len(scores)) == (
-        {"id": pl.String, "score": pl.Float64, "selected": pl.Boolean},
+        {"id": pl.String, "score": pl.Float64, "selected": pl.Boolean, "encoded": pl.Boolean},
         500,
     )
     cli("audit", "posts.csv", "--keywords", "keywords.txt", "--out", "audit")

@@ -40,12 +40,14 @@ def killed(target, *arguments):
 def test_killed_scoring_resumes_over_an_earlier_run(cli, town, capsys):
     pl.concat([town.posts.select("text")] * 12).head(20_000).write_csv("posts.csv")
     Path("k.txt").write_text("rent\ntenant")
-    whole = zoo.retrieve("posts.csv", "k.txt", encoder=TINY, out="whole")
+    whole = zoo.retrieve("posts.csv", "k.txt", encoder=TINY, screen=False, out="whole")
     earlier = zoo.retrieve("posts.csv", run="whole", top=5, out="run").scores
     command = ["posts.csv", "--keywords=k.txt", f"--encoder={TINY}", "--out=run", "--overwrite"]
-    killed("00000002.parquet", "retrieve", *command)
+    killed("00000002.parquet", "retrieve", *command, "--no-screen")
     assert pl.read_parquet("run/scores.parquet").equals(earlier)
-    resumed = zoo.retrieve("posts.csv", "k.txt", encoder=TINY, out="run", overwrite=True)
+    resumed = zoo.retrieve(
+        "posts.csv", "k.txt", encoder=TINY, screen=False, out="run", overwrite=True
+    )
     assert "16,384 posts are scored already" in capsys.readouterr().err
     assert_frame_equal(resumed.scores, whole.scores)
     assert {p.name for p in Path("run").rglob("*")} == {p.name for p in Path("whole").rglob("*")}

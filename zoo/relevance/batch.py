@@ -51,6 +51,8 @@ class Batch:
         columns: the heads' own features, likewise.
         groups: the groups' names.
         topic: the topic that the labels are about.
+        imputed: in a large sample, whether it seemed so plainly off the topic that it was not
+            encoded, and has the features of another ordinary post.
     """
 
     texts: list[str]
@@ -69,6 +71,7 @@ class Batch:
     columns: Tensor | None = None
     groups: tuple[str, ...] = ()
     topic: Topic = Topic()
+    imputed: Tensor | None = None
 
     @classmethod
     def of(cls, texts: Sequence[str], label: Any, **known: Any) -> Self:
@@ -97,6 +100,10 @@ class Batch:
             "matches": [[] for _ in texts],
         }
         return cls(texts=list(texts), label=label, **blank | known)
+
+    @property
+    def has_own_features(self) -> Tensor:
+        return torch.ones_like(self.label) if self.imputed is None else ~self.imputed
 
     def __len__(self) -> int:
         return len(self.texts)

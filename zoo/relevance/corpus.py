@@ -70,16 +70,17 @@ class Corpus:
                 gold, split, self._matches(batch["text"]), answer=answer
             )
 
-    def sample(self, ordinary: int, special: int, use_gold: bool) -> pl.DataFrame:
-        """A random `ordinary` posts of each split and, in training, `special` labelled ones.
+    def sample(self, ordinary: int, matches: int, gold: int) -> pl.DataFrame:
+        """A random `ordinary` posts of each split, and up to so many `matches` and `gold` labels.
 
         `uniform` marks the first kind, among which the topic is as common as in the corpus.
         """
-        labelled = (pl.col("keywords").list.len() > 0) | (pl.lit(use_gold) & (pl.col("gold") >= 0))
+        matched, has_gold = pl.col("keywords").list.len() > 0, pl.col("gold") >= 0
         place = pl.col("draw").rank("ordinal")
         uniform = place.over("split") <= ordinary
-        wanted = uniform | (labelled & (place.over("split", labelled) <= special))
-        wanted |= pl.col("answer").is_not_null()
+        wanted = uniform | pl.col("answer").is_not_null()
+        for kind, most in ((matched, matches), (has_gold, gold)):
+            wanted |= kind & (place.over("split", kind) <= most)
         kept = pl.DataFrame()
         with progress("Matching keywords", len(self)) as advance:
             for batch in self.batches():

@@ -22,6 +22,7 @@ class Encoder(nn.Module):
 
     dim: int
     learning_rate: float = 1e-3  # unless the recipe names one
+    is_costly = True  # False if encoding every post is about as quick as screening them
     has_calibrated_cosines = False  # whether the limits in `checks.py` were measured on it
 
     def forward(self, texts: Sequence[str]) -> Tensor:

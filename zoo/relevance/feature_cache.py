@@ -66,12 +66,7 @@ class FeatureCache:
     def __call__(self, texts: Sequence[str]) -> Tensor:
         """The features of these cleaned texts, on the CPU."""
         self._encoder.eval()
-        tensors = chain(self._encoder.parameters(), self._encoder.buffers())
-        device = next(tensors, torch.empty(0)).device
-        if device.type not in self._fingerprints:
-            self._fingerprints[device.type] = _fingerprint(self._encoder, self._choice, device)
-        prefix = self._fingerprints[device.type]
-        keys = [xxhash.xxh3_128_digest(prefix + text.encode()) for text in texts]
+        keys = self._keys(texts)
         text_of = dict(zip(keys, texts))
         known = self._read(list(text_of))
         if missing := [key for key in text_of if key not in known]:
@@ -82,6 +77,19 @@ class FeatureCache:
             known |= fresh
         features = np.frombuffer(bytearray().join(map(known.__getitem__, keys)), np.float32)
         return torch.from_numpy(features.reshape(len(texts), self._encoder.dim))
+
+    def share_of(self, texts: Sequence[str]) -> float:
+        """The share of these texts that it holds."""
+        keys = list(set(self._keys(texts)))
+        return len(self._read(keys)) / len(keys)
+
+    def _keys(self, texts: Sequence[str]) -> list[bytes]:
+        tensors = chain(self._encoder.parameters(), self._encoder.buffers())
+        device = next(tensors, torch.empty(0)).device
+        if device.type not in self._fingerprints:
+            self._fingerprints[device.type] = _fingerprint(self._encoder, self._choice, device)
+        prefix = self._fingerprints[device.type]
+        return [xxhash.xxh3_128_digest(prefix + text.encode()) for text in texts]
 
     def _connect(self) -> sqlite3.Connection:
         database = sqlite3.connect(cache_folder() / "features.sqlite", timeout=120)

@@ -17,7 +17,7 @@ _HOLDING_POSTS, _HOLDING_MATCHES, _HOLDING_WEIGHT = 1000, 200, 0.03
 _MAX_EXCLUDED, _EXCLUDED_WEIGHT, _FIRM_WEIGHT = 2000, 1.0, 0.3  # an answer weighs 1
 _MATCHES_RIDGE, _EXCLUSION_RIDGE = 1.3, 6.0
 _MIN_EXCLUDED_LIKENESS = 4.0  # standard deviations
-_GROWING_CERTAINTY = 0.4  # an ordinary post's odds become 1 to 3,000, from 1 to 30
+_GROWING_CERTAINTY = 0.6  # an ordinary post's odds become 1 to 30,000, from 1 to 30
 
 
 def encode_together(scorer: Scorer, texts: list[str]) -> Tensor:
@@ -34,15 +34,7 @@ def fit_outright(scorer: Scorer, labeller: Labeller, examples: Batch, balance: b
     """Label the examples and prepare the heads. Returns the examples as they are to be learned."""
     examples = examples.to(scorer.device)
     examples = _with_exclusions(scorer, examples)
-    blind = replace(examples, gold=torch.full_like(examples.gold, UNKNOWN))
-    targets = labeller.targets(blind, scorer.encode).to(examples.target)
-    if targets.shape != examples.target.shape or not ((targets >= 0) & (targets <= 1)).all():
-        raise ZooError(
-            f"The labeller {type(labeller).__name__} must return a number from 0 to 1 for each "
-            "post. Report this to its author."
-        )
-    settled = examples.answered | examples.excluded
-    examples = replace(examples, target=torch.where(settled, examples.label.float(), targets))
+    examples = replace(examples, target=targets_of(scorer, labeller, examples))
     if balance:
         examples = replace(examples, weight=_balancing_weights(examples))
     for head in scorer.heads:
@@ -50,6 +42,18 @@ def fit_outright(scorer: Scorer, labeller: Labeller, examples: Batch, balance: b
     examples = replace(examples, columns=scorer.columns(examples.texts))
     scorer.prepare(examples)
     return examples
+
+
+def targets_of(scorer: Scorer, labeller: Labeller, examples: Batch) -> Tensor:
+    blind = replace(examples, gold=torch.full_like(examples.gold, UNKNOWN))
+    targets = labeller.targets(blind, scorer.encode).to(examples.target)
+    if targets.shape != examples.target.shape or not ((targets >= 0) & (targets <= 1)).all():
+        raise ZooError(
+            f"The labeller {type(labeller).__name__} must return a number from 0 to 1 for each "
+            "post. Report this to its author."
+        )
+    settled = examples.answered | examples.excluded | ~examples.has_own_features
+    return torch.where(settled, examples.label.float(), targets)
 
 
 @torch.no_grad()
@@ -110,7 +114,8 @@ def _with_exclusions(scorer: Scorer, examples: Batch) -> Batch:
         least = ridge.likeness(ridge.covariance_with(examples.label.float()), _MATCHES_RIDGE)
         least = least.clamp(min=_MIN_EXCLUDED_LIKENESS)
         for exclusion in scorer.encode(examples.topic.exclude):
-            excluded = excluded | (ridge.likeness(exclusion, _EXCLUSION_RIDGE) > least)
+            is_alike = ridge.likeness(exclusion, _EXCLUSION_RIDGE) > least
+            excluded = excluded | (is_alike & examples.has_own_features)
     return replace(examples, excluded=excluded & ~examples.label & ~examples.answered)
 
 

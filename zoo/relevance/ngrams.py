@@ -17,13 +17,14 @@ _SPACE = np.uint64(32)
 
 
 def ngram_keys(
-    texts: Sequence[str], characters: int = 0
+    texts: Sequence[str], characters: int = 0, pairs: bool = True
 ) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
     """Hash each text's words and pairs of words.
 
     Args:
         texts: cleaned posts.
         characters: up to 8. It adds every run of that many bytes in a word, its edges included.
+        pairs: False leaves the pairs out.
 
     Returns:
         All texts' keys end to end, and the offsets where each text's begin and the last one's end.
@@ -42,12 +43,12 @@ def ngram_keys(
     ends = np.cumsum(spaced.str.len_bytes().to_numpy() + 1, dtype=np.int64)
     keys = np.empty(len(data) * (2 if characters else 1), np.uint64)
     offsets = np.zeros(len(ends) + 1, np.int64)
-    _scan(data, ends, characters, keys, offsets)
+    _scan(data, ends, characters, pairs, keys, offsets)
     return keys[: offsets[-1]].view(np.int64), offsets
 
 
 @njit(cache=True, nogil=True)
-def _scan(data: Any, ends: Any, characters: int, keys: Any, offsets: Any) -> None:
+def _scan(data: Any, ends: Any, characters: int, pairs: bool, keys: Any, offsets: Any) -> None:
     window = ~np.uint64(0) >> np.uint64(64 - 8 * max(characters, 1))
     at = count = 0
     for text, end in enumerate(ends):
@@ -69,7 +70,7 @@ def _scan(data: Any, ends: Any, characters: int, keys: Any, offsets: Any) -> Non
                 continue
             keys[count] = word = _mix(word)
             count += 1
-            if previous:
+            if pairs and previous:
                 keys[count] = _mix(previous * _PRIME + word)
                 count += 1
             previous, word, run, length = word, np.uint64(0), _SPACE, 0

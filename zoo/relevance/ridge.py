@@ -15,10 +15,13 @@ class Ridge:
         self._shares = weights / weights.sum()
         self.mean = self._shares @ features
         self._centred = features - self.mean
-        covariance = (self._centred.T * self._shares) @ self._centred
-        variances, axes = torch.linalg.eigh(
-            covariance.double().cpu()
-        )  # a GPU's solver is slow to load
+        scaled = self._centred * self._shares.sqrt()[:, None]
+        if scaled.is_cpu and not scaled.requires_grad:  # NumPy computes only one triangle
+            covariance = torch.from_numpy(scaled.numpy().T @ scaled.numpy())
+        else:
+            covariance = scaled.T @ scaled
+        # A GPU's solver is slow to load.
+        variances, axes = torch.linalg.eigh(covariance.double().cpu())
         self.variances, self.axes = (
             variances.clamp(min=0).to(features.device),
             axes.to(features.device),

@@ -126,6 +126,9 @@ class Scorer(nn.Module):
         with torch.autocast(self.device.type, enabled=False):  # it has its own precision
             return self._cache(texts).to(self.device)
 
+    def cached_share(self, texts: Sequence[str]) -> float:
+        return self._cache.share_of(texts) if self.encoder.frozen else 0.0
+
     def columns(self, texts: Sequence[str]) -> Tensor:
         """The heads' own features, in the order in which they follow the encoder's."""
         own = [head.columns(texts).to(self.device) for head in _with_columns(self.heads)]

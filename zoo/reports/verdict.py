@@ -24,6 +24,7 @@ class Basis(NamedTuple):
     about: str
     answer_sources: pl.Series  # one entry for each answered post
     used_keywords: set[int]  # indexes of those that match any post
+    screen: dict[str, float]  # its metrics, if one was used
 
 
 def verdict(corpus: Corpus, ranking: Ranking, basis: Basis) -> str:
@@ -43,12 +44,25 @@ def verdict(corpus: Corpus, ranking: Ranking, basis: Basis) -> str:
             sentences.append("So few matches make the selection uncertain.")
     if selected > _BROAD_SHARE * len(ranking.row):
         sentences.append("If nearly all of the corpus is on the topic, much of it is being missed.")
+    if basis.screen:
+        sentences.append(screen_sentence(basis.screen))
     if len(basis.answer_sources):
         sources = basis.answer_sources.drop_nulls().value_counts().sort("source").rows()
         named = ", ".join(f"{count:,}: {source}" for source, count in sources)
         answered = f"{len(basis.answer_sources):,} posts follow an answer"
         sentences.append(f"{answered} ({named})." if named else f"{answered}.")
     return " ".join([*sentences, _next_step(corpus, basis)])
+
+
+def screen_sentence(metrics: dict[str, float]) -> str:
+    prefix = "screen/missed/"
+    groups = [(n, name.removeprefix(prefix)) for name, n in metrics.items() if prefix in name]
+    most = ", ".join(f"{n:,.0f} {group}" for n, group in sorted(groups, reverse=True)[:8])
+    return (
+        f"A screen chose {metrics['screen/encoded']:,.0f} posts to encode. By a random check of "
+        f"{metrics['screen/checked']:,.0f} that it had passed over, it still misses about "
+        f"{metrics['screen/missed']:,.0f}{f' ({most})' if most else ''}; --no-screen encodes all."
+    )
 
 
 def _lean(ranking: Ranking, groups: list[str]) -> list[str]:

@@ -19,7 +19,7 @@ def upgraded_config(config: Mapping[str, Any]) -> dict[str, Any]:
     config = dict(config)
     if config.get("command") == "retrieve" and "provenance" in config and "settings" in config:
         kept = {key: config.get(key) for key in ("command", "run", "top", "provenance")}
-        config = kept | config["settings"]
+        config = kept | config["settings"] | {"screen": False}
     if "task" in config:
         task = str(config.pop("task"))
         if task not in _CLASSES_OF_TASKS:
@@ -36,7 +36,9 @@ def upgrade_options(model: dict[str, Any], data: dict[str, Any]) -> None:
         model["balance_groups"] = data.pop("balance_groups")
     if "self_train" in model:
         model["labeller"] = "one_round" if model.pop("self_train") else "keywords"
+        model.setdefault("pilot", None)
         data.setdefault("keep_copies", True)
+        data.setdefault("max_matches", data.get("max_examples", 50_000) // 2 + 1)
     if "lexicon" in model:
         model["heads"] = with_lexicon(model.get("heads", ["relevance"]), model.pop("lexicon"))
 

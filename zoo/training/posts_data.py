@@ -1,7 +1,7 @@
 """Posts and keywords as Lightning's data."""
 
-from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, Literal, cast
 
@@ -19,15 +19,15 @@ from zoo.relevance.batch import UNKNOWN, Batch, Topic
 from zoo.relevance.corpus import Corpus, post_keys
 from zoo.relevance.keywords import Keywords, read_exclusions
 from zoo.support.hashing import random_rows
-from zoo.support.parallel import process_rank
 from zoo.support.text import cleaned
 from zoo.tables import Layout, Source, scan_posts
 from zoo.tables.sources import located
 from zoo.training.loaders import loader_of
+from zoo.training.parts import Parts
 
-PREDICT_ROWS = 8192
 _EVALUATED_AT_ONCE = 2048
 _MAX_VALIDATED = 20_000
+_POSTS_PER_MATCH, _MIN_MATCHES = 150, 50
 
 
 class PostsData(LightningDataModule):
@@ -49,11 +49,14 @@ class PostsData(LightningDataModule):
         use_gold: train on the gold labels of training rows, where they have one.
         val_share: the share of posts for validation, unless a `split` column names some.
         test_share: the share of posts for testing, unless there is a `split` column.
-        max_examples: the most random posts to train on; up to half as many matches join them.
+        max_examples: the most random posts to train on.
         sample: use only this many random posts, for a quick look.
         batch_size: examples in a training step, on each device.
         seed: for the samples and the split.
         keep_copies: train on every copy of a post. Otherwise copies and retweets count once.
+        max_matches: where the random posts hold fewer matches, others join them up to this many.
+            By default it is one for every 150 of max_examples, since self-training would take more
+            for a common topic. Under `negatives="equal"` it is half of max_examples.
 
     Example:
         >>> posts = pl.DataFrame({"text": ["Rents are up", "We won", "New bridge", "Rent strike"]})
@@ -83,6 +86,7 @@ class PostsData(LightningDataModule):
         exclude: str | list[str] | None = None,
         labels: str | Source = None,
         keep_copies: bool = False,
+        max_matches: int | None = None,
     ) -> None:
         super().__init__()
         # A checkpoint holds plain values, and no posts.
@@ -98,7 +102,7 @@ class PostsData(LightningDataModule):
         self.substring, self.leaning, self.held_out = substring, leaning, held_out or []
         self.negatives, self.use_gold = negatives, use_gold
         self.val_share, self.test_share = val_share, test_share
-        self.max_examples, self.sample = max_examples, sample
+        self.max_examples, self.max_matches, self.sample = max_examples, max_matches, sample
         self.batch_size, self.seed, self.keep_copies = batch_size, seed, keep_copies
         self.about, self.exclude = (about or "").strip(), exclude
         self.labels = labels if isinstance(labels, list) else [] if labels is None else [labels]
@@ -161,7 +165,10 @@ class PostsData(LightningDataModule):
 
     @cached_property
     def _rows(self) -> pl.DataFrame:
-        rows = self.corpus.sample(self.max_examples, self.max_examples // 2 + 1, self.use_gold)
+        half = self.max_examples // 2 + 1
+        usual = max(self.max_examples // _POSTS_PER_MATCH, _MIN_MATCHES)
+        matches = self.max_matches or (half if self.negatives == "equal" else usual)
+        rows = self.corpus.sample(self.max_examples, matches, half if self.use_gold else 0)
         return self.corpus.with_splits(rows, self.val_share, self.test_share)
 
     @cached_property
@@ -233,8 +240,8 @@ class PostsData(LightningDataModule):
     def test_dataloader(self) -> DataLoader[Any]:
         return loader_of(self.test_set, _EVALUATED_AT_ONCE)
 
-    def predict_dataloader(self) -> "Parts":
-        return Parts(self)
+    def predict_dataloader(self) -> Parts:
+        return Parts(self.corpus)
 
     def _examples(self, rows: pl.DataFrame, use_gold: bool = False) -> Batch:
         listed = self.corpus.keywords.words if self.corpus.keywords else []
@@ -283,29 +290,3 @@ class PostsData(LightningDataModule):
 
 def _tensor(rows: pl.DataFrame, column: pl.Expr) -> Tensor:
     return torch.tensor(rows.with_columns(value=column)["value"].to_numpy())
-
-
-@dataclass
-class Part:
-    """One of the numbered batches in which a whole corpus is scored."""
-
-    number: int
-    posts: pl.DataFrame
-
-    @property
-    def texts(self) -> list[str]:
-        return self.posts["text"].to_list()
-
-
-@dataclass
-class Parts:
-    """Parts are dealt to the processes in turn, so that none is padded or repeated."""
-
-    data: PostsData
-    done: Collection[int] = ()  # the numbers of those that an earlier run has scored
-
-    def __iter__(self) -> Iterator[Part]:
-        rank, processes = process_rank()
-        for number, posts in enumerate(self.data.corpus.batches(PREDICT_ROWS)):
-            if number % processes == rank and number not in self.done:
-                yield Part(number, posts)

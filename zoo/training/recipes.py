@@ -22,7 +22,17 @@ RecipeSource = PathLike | Mapping[str, Any]  # a file, a shipped recipe's name, 
 CLASS_PATH = "class_path"
 SECTIONS = ("model", "data")
 _DEFAULT_MODULE = "zoo.RelevanceModule"
-_FOR_THE_COMMAND = ("command", "provenance", "run", "test", "ckpt_path", "top", "judge", "ask")
+_FOR_THE_COMMAND = (
+    "command",
+    "provenance",
+    "run",
+    "test",
+    "ckpt_path",
+    "top",
+    "screen",
+    "judge",
+    "ask",
+)
 
 
 @dataclass

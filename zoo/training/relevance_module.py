@@ -14,9 +14,11 @@ from zoo import registry
 from zoo.errors import ZooError
 from zoo.relevance import fitting
 from zoo.relevance.batch import UNKNOWN, Batch
+from zoo.relevance.imputation import with_features
 from zoo.relevance.labeller import Labeller
 from zoo.relevance.saved import load_scorer, save_scorer, upgraded_state
 from zoo.relevance.scorer import Scorer
+from zoo.relevance.screen import is_worthwhile
 from zoo.runs.atomic import replacing
 from zoo.runs.folder import MODEL
 from zoo.training.base_module import BaseModule
@@ -25,8 +27,10 @@ from zoo.training.callbacks.held_out_keywords import HeldOutKeywords
 from zoo.training.callbacks.retrieval_metrics import RetrievalMetrics
 from zoo.training.callbacks.stopping import StopWhenSolved
 from zoo.training.loaders import as_batch, training_examples
-from zoo.training.posts_data import Part, PostsData
+from zoo.training.parts import Part
+from zoo.training.posts_data import PostsData
 
+_MIN_PILOT = 1000
 _REFERENCE_POSTS = 256  # of each label, that a trainable encoder scores to set its scale
 
 
@@ -42,6 +46,9 @@ class RelevanceModule(BaseModule):
         balance_groups: weigh examples so that each group counts the same on and off the topic.
         learning_rate: Adam's; by default the encoder's own suggestion.
         pretrained: a saved model's folder, to take the place of encoder, heads and cut_off.
+        pilot: of 20,000 training posts or more, a frozen encoder reads this many random ones, and
+            those that may be on the topic. The rest borrow the random ones' features. With None it
+            reads them all.
 
     Example:
         >>> from lightning import Trainer
@@ -65,6 +72,7 @@ class RelevanceModule(BaseModule):
         balance_groups: bool = False,
         learning_rate: float | None = None,
         pretrained: str | None = None,
+        pilot: int | None = 3000,
     ) -> None:
         super().__init__()
         self.save_hyperparameters()
@@ -81,7 +89,9 @@ class RelevanceModule(BaseModule):
                 f"The labeller {self._labeller_choice.name} needs a frozen encoder. Freeze it, "
                 "as in trainable=false, or use the labeller keywords."
             )
-        self.balance_groups, self.learning_rate = balance_groups, learning_rate
+        if pilot is not None and pilot < _MIN_PILOT:
+            raise ZooError(f"pilot is a number of posts, at least {_MIN_PILOT}, or null for all.")
+        self.balance_groups, self.learning_rate, self.pilot = balance_groups, learning_rate, pilot
         self.examples: Batch | None = None  # the training posts, with their targets, during a fit
         self._index: dict[Any, int] = {}
         self._calibrated: tuple[int, Batch, Tensor] | None = None  # at which step, and on what
@@ -132,7 +142,9 @@ class RelevanceModule(BaseModule):
         scorer.set_groups(examples.groups)
         self.announce_device()
         scorer.to(self.trainer.strategy.root_device).eval()
-        if scorer.encoder.frozen:
+        if scorer.encoder.frozen and self.pilot and is_worthwhile(scorer, len(examples)):
+            examples = with_features(scorer, self.labeller, examples, self.pilot)
+        elif scorer.encoder.frozen:
             examples = replace(examples, features=fitting.encode_together(scorer, examples.texts))
         self.examples = self.fit_outright(scorer, examples).to("cpu")
         scorer.record_training(examples)
@@ -151,7 +163,7 @@ class RelevanceModule(BaseModule):
             self.examples = replace(self.examples, **changes)
             fitting.correct(self.scorer, self.examples)
             return
-        examples = replace(examples, features=self.examples.features)
+        examples = replace(examples, features=self.examples.features, imputed=self.examples.imputed)
         self.examples, self._calibrated = self.fit_outright(self.scorer, examples).to("cpu"), None
         self.training_features()
 
@@ -195,6 +207,8 @@ class RelevanceModule(BaseModule):
         return self.scorer.score_cleaned(batch.texts)
 
     def predict_step(self, batch: Batch | Part, batch_idx: int = 0) -> Tensor:
+        if isinstance(batch, Part) and batch.screen_at is not None:
+            return batch.screened(self.scorer)
         return self.scorer.score_cleaned(batch.texts)
 
     def training_features(self) -> tuple[Batch, Tensor]:

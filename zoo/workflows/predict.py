@@ -3,7 +3,7 @@
 import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import polars as pl
 
@@ -12,6 +12,7 @@ from zoo.relevance import saved
 from zoo.relevance.answers import FOUND
 from zoo.relevance.evaluation import Ranking, best_first, measure
 from zoo.relevance.forecast import forecast
+from zoo.relevance.screen import screen_metrics
 from zoo.reports.recording import Recorder, Result, Wandb, dated_folder
 from zoo.reports.report import Report
 from zoo.reports.retrieval import retrieval_report
@@ -33,11 +34,18 @@ from zoo.workflows.fit import experiment_of, running
 _PARTS = "parts"
 
 
+class Selection(NamedTuple):
+    """The options that say how posts are selected from a model's scores."""
+
+    top: int | None
+    screen: bool
+
+
 @dataclass(frozen=True, kw_only=True)
 class RetrievalResult(Result):
     @property
     def scores(self) -> pl.DataFrame:
-        """`id`, `score` and `selected`, in the input's order."""
+        """`id`, `score`, `selected` and `encoded`, in the input's order."""
         assert self.folder, "only the first process has the result"
         return pl.read_parquet(self.folder / SCORES, glob=False)
 
@@ -54,6 +62,7 @@ def predict(
     run: PathLike | None = None,
     ckpt_path: PathLike | None = None,
     top: int | None = None,
+    screen: bool = True,
     out: PathLike | None = None,
     arguments: Sequence[str] = (),
     overwrite: bool = False,
@@ -67,6 +76,7 @@ def predict(
         run: take the model and the settings from this run, or the model from this folder.
         ckpt_path: take the model from this checkpoint instead.
         top: select this many posts, instead of those above the model's cut-off.
+        screen: of a large corpus, encode only the posts that may be selected.
         out: the folder to write. By default it is a new one under runs/.
         arguments: flags of the Lightning CLI, as in ["--data.posts", "posts.csv"].
         overwrite: replace the run that the folder holds.
@@ -83,13 +93,19 @@ def predict(
         [True, False]
     """
     trained = trained_recipe("predict", recipes, settings, arguments, run, ckpt_path)
-    return score_with("predict", trained, top, out or dated_folder("predict"), overwrite, wandb)
+    folder = out or dated_folder("predict")
+    return score_with("predict", trained, Selection(top, screen), folder, overwrite, wandb)
 
 
 def score_with(
-    command: str, trained: Trained, top: int | None, out: PathLike, overwrite: bool, wandb: Wandb
+    command: str,
+    trained: Trained,
+    selection: Selection,
+    out: PathLike,
+    overwrite: bool,
+    wandb: Wandb,
 ) -> RetrievalResult:
-    check_scoring(trained.recipe, top)
+    check_scoring(trained.recipe, selection.top)
     with quietly():
         experiment = experiment_of(trained.recipe, command)
         module = experiment.model
@@ -98,10 +114,10 @@ def score_with(
             module.load_state_dict(checkpoint["state_dict"])
         # So that scores from a model since replaced are never resumed.
         weights = trained.checkpoint or saved.heads_file(trained.options["run"])
-        options, provenance = trained.options | {"top": top}, {"model": fingerprint(weights)}
-        with running(experiment, options, out, overwrite, wandb, provenance) as (recorder, resumed):
-            announce_cost(experiment)
-            return score_and_report(experiment, recorder, Run(local(out)), resumed, top, {})
+        options, provenance = trained.options | selection._asdict(), {"model": fingerprint(weights)}
+        with running(experiment, options, out, overwrite, wandb, provenance) as (recorder, _):
+            announce_cost(experiment, selection.screen)
+            return score_and_report(experiment, recorder, Run(local(out)), selection, {})
 
 
 def check_scoring(recipe: Recipe, top: int | None) -> None:
@@ -114,24 +130,23 @@ def check_scoring(recipe: Recipe, top: int | None) -> None:
         raise ZooError(f"--top is a number of posts, at least 1, not {top}.")
 
 
-def announce_cost(experiment: Experiment) -> None:
+def announce_cost(experiment: Experiment, screen: bool) -> None:
     if experiment.trainer.is_global_zero:
-        encoder, device = experiment.model.scorer.encoder, experiment.trainer.strategy.root_device
-        forecast(encoder, experiment.datamodule.corpus, device)
+        device = experiment.trainer.strategy.root_device
+        forecast(experiment.model.scorer, experiment.datamodule.corpus, device, screen)
 
 
 def score_and_report(
     experiment: Experiment,
     recorder: Recorder,
     run: Run,
-    resumed: bool,
-    top: int | None,
+    selection: Selection,
     findings: dict[str, float],
     judged: pl.DataFrame = FOUND,
 ) -> RetrievalResult:
     """Score every post, select, and write the run's files. `judged` are a judge's new answers."""
-    module, data = experiment.model, experiment.datamodule
-    parts = score_corpus(experiment.trainer, module, data, run.stage / _PARTS, resumed)
+    module, data, (top, screen) = experiment.model, experiment.datamodule, selection
+    parts = score_corpus(experiment.trainer, module, data, run.stage / _PARTS, screen, top)
     if not recorder.run:
         return RetrievalResult(report=Report("", ""))
 
@@ -155,7 +170,11 @@ def score_and_report(
         saved.save_heads(module.scorer, run.stage / MODEL)
     else:
         module.save(run.stage)
-    table = parts.select("id", "score").collect().with_columns(selected=selected)
+    table = (
+        parts.select("id", "score")
+        .collect()
+        .with_columns(selected=selected, encoded=scored["encoded"])
+    )
     table.write_parquet(run.stage / SCORES)
     note_faulty_ids(table["id"])
     sources = answers.select("row", "source").lazy()
@@ -165,9 +184,10 @@ def score_and_report(
     ranking = Ranking.of(scored, selected)
     write_selected(data.corpus, ranking, run.stage)
     metrics: dict[str, Any] = {**measure(ranking, data.corpus.groups, intervals=True), **findings}
+    metrics |= (screening := screen_metrics(scored, data.corpus.groups))
     metrics["split"] = measured_split(module, data)
     used = parts.select(pl.col("keywords").explode().drop_nulls().unique()).collect().to_series()
-    basis = Basis(run.folder, data.about, taught["source"], set(used))
+    basis = Basis(run.folder, data.about, taught["source"], set(used), screening)
     report = retrieval_report(data.corpus, ranking, order, metrics, basis)
     report = replace(report, simulated=bool(experiment.recipe.stand_ins))
     recorder.finish(result := RetrievalResult(report=report, metrics=metrics, folder=run.folder))

@@ -29,6 +29,7 @@ from zoo.training.trainer import quietly, run_fit
 from zoo.workflows.fit import experiment_of, running
 from zoo.workflows.predict import (
     RetrievalResult,
+    Selection,
     announce_cost,
     check_scoring,
     score_and_report,
@@ -55,6 +56,7 @@ def retrieve(
     users: Source = None,
     top: int | None = None,
     sample: int | None = None,
+    screen: bool = True,
     recipe: RecipeSource = "default",
     encoder: registry.Spec | None = None,
     heads: Sequence[registry.Spec] | None = None,
@@ -86,6 +88,7 @@ def retrieve(
         users: a table of users, with their group.
         top: select this many posts, instead of estimating how many are on the topic.
         sample: take a quick look at this many random posts.
+        screen: of a large corpus, encode only the posts that may be selected.
         recipe: a file, or a shipped recipe such as multilingual.
         encoder: in place of the recipe's.
         heads: in place of the recipe's, as in: leace relevance lexicon.
@@ -105,7 +108,7 @@ def retrieve(
     Example:
         >>> found = zoo.retrieve("simulated", ["rent", "tenant"], recipe="ngram", top=50, out="run")
         >>> found.scores.columns, found.scores["selected"].sum()
-        (['id', 'score', 'selected'], 50)
+        (['id', 'score', 'selected', 'encoded'], 50)
     """
     if (keywords is None) == (run is None):
         raise ZooError("Give either --keywords FILE, to train a model, or --run DIR, to reuse one.")
@@ -126,11 +129,18 @@ def retrieve(
     merged = merge_recipes([recipe, settings or {}], given)
     _hold_out_only_what_is_needed(merged)
     check_scoring(merged, top)
+    selection = Selection(top, screen)
     if run is not None:
         trained = Trained(with_pretrained(merged, run), None, {"run": located(run)})
-        return score_with("retrieve", trained, top, out, overwrite, wandb)
+        return score_with("retrieve", trained, selection, out, overwrite, wandb)
     return _fit_and_score(
-        merged, top, judge, _QUESTIONS if ask is None else ask, Run(local(out)), overwrite, wandb
+        merged,
+        selection,
+        judge,
+        _QUESTIONS if ask is None else ask,
+        Run(local(out)),
+        overwrite,
+        wandb,
     )
 
 
@@ -147,14 +157,14 @@ def _hold_out_only_what_is_needed(recipe: Recipe) -> None:
 
 def _fit_and_score(
     recipe: Recipe,
-    top: int | None,
+    selection: Selection,
     judge: registry.Spec | JudgeFunction | None,
     ask: int,
     run: Run,
     overwrite: bool,
     wandb: Wandb,
 ) -> RetrievalResult:
-    options: dict[str, Any] = {"top": top}
+    options: dict[str, Any] = selection._asdict()
     asker: Judge | None = None
     if callable(judge):
         asker = FunctionJudge(judge)
@@ -186,14 +196,12 @@ def _fit_and_score(
                     asker.begin(data.topic, left)
                     trainer.callbacks.insert(0, asking := AskJudge(asker, left, log))  # type: ignore[attr-defined]
                 trainer.callbacks.insert(0, CheckTopic())  # type: ignore[attr-defined]
-                announce_cost(experiment)
+                announce_cost(experiment, selection.screen)
                 run_fit(trainer, module, data, run if resumed else None)
             judged = asking.answers if asking else FOUND
             if recorder.run:
                 (run.stage / _ASKED_BEFORE).unlink(missing_ok=True)
-            result = score_and_report(
-                experiment, recorder, run, resumed, top, module.findings, judged
-            )
+            result = score_and_report(experiment, recorder, run, selection, module.findings, judged)
             if recorder.run:  # they served only to resume; a user's own checkpoints stay
                 for name in ("last.ckpt", "best.ckpt"):
                     (run.stage / CHECKPOINTS / name).unlink(missing_ok=True)

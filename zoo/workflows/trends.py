@@ -4,12 +4,14 @@ from dataclasses import asdict, dataclass, field, fields, replace
 from datetime import datetime
 from typing import Any, cast
 
+import numpy as np
 import polars as pl
 
 from zoo import registry
 from zoo.errors import ZooError, choices_hint
 from zoo.reports.recording import Recorder, Result, Wandb, recording
 from zoo.reports.trends import trends_report
+from zoo.reports.verdict import screen_sentence
 from zoo.runs.folder import CONFIG
 from zoo.runs.provenance import run_config
 from zoo.simulation import Platform, or_simulated
@@ -21,6 +23,7 @@ from zoo.tables import Layout, Source, describe, read_events, read_users
 from zoo.tables.kinds import read_lists, read_rankings
 from zoo.tables.sources import fingerprint, is_simulated, located
 from zoo.tables.times import parse_time
+from zoo.tables.values import indexed
 from zoo.tables.writing import to_csv, with_iso_cycle
 from zoo.trending import saved
 from zoo.trending.cycle import CycleRunner
@@ -59,6 +62,7 @@ def trends(
     resume: PathLike | None = None,
     users: Source = None,
     topic: PathLike | None = None,
+    screen: bool = True,
     platform: Source = None,
     truth: Source = None,
     until: str | datetime | None = None,
@@ -76,6 +80,7 @@ def trends(
         resume: continue this run with the new events.
         users: a table of users, with their group and any other demographics.
         topic: count only the posts that this run's model selects.
+        screen: under topic, encode only the posts of a large log that may be selected.
         platform: a platform's own lists (time, item), to compare.
         truth: true rankings (user, item, rank), to judge the preference model.
         until: the log is complete up to this time, so the cycles before it close.
@@ -108,13 +113,14 @@ def trends(
             for name, value in (chosen | {"out": out, "topic": located(topic)}).items():
                 if value is not None and plain(value) != config.get(name):
                     raise ZooError(f"--resume keeps the settings of {resume}. Leave out --{name}.")
-            config |= given
+            config |= given | ({} if screen else {"screen": False})
         else:
             settings = TrendSettings(**chosen)
             stream = TrendStream(CycleRunner(settings))
             config = {
                 "events": located(events),
                 "topic": located(topic),
+                "screen": screen,
                 "until": until and str(until),
             }
             config = run_config(
@@ -154,7 +160,7 @@ def _advance(
                 f"{describe(events)} has no hashtags. Name a column of items with --item."
             )
     if config["topic"]:
-        rows = _on_topic(rows, config["topic"])
+        rows = _on_topic(rows, stream.runner.users, config)
     users = stream.runner.users
     if not resumed and users is not None and not rows["user"].is_in(users["user"].implode()).any():
         note(f"Nobody in {describe(events)} is in the table of users. Are ids spelled alike?")
@@ -207,10 +213,32 @@ def _latest(stream: TrendStream) -> dict[str, Any]:
     }
 
 
-def _on_topic(rows: pl.DataFrame, run: str) -> pl.DataFrame:
-    from zoo.relevance.saved import load  # only --topic needs torch
+def _on_topic(
+    rows: pl.DataFrame, users: pl.DataFrame | None, config: dict[str, Any]
+) -> pl.DataFrame:
+    from zoo.relevance import saved, screen  # only --topic needs torch
     from zoo.support.devices import announce
 
-    scorer = load(run)
+    scorer = saved.load(config["topic"])
     announce(scorer.device)
-    return with_topic(rows, lambda texts: scorer.score_cleaned(texts).numpy(), scorer.threshold)
+
+    def score(posts: pl.DataFrame) -> np.ndarray:
+        if not (config.get("screen") and screen.is_worthwhile(scorer, len(posts))):
+            return scorer.score_cleaned(posts["text"].to_list()).numpy()
+        known = users if users is not None and "group" in users else rows
+        groups = known.select("user", group=known.get_column("group", default=None)).unique(
+            "user", keep="last"
+        )
+        names, group = indexed(
+            posts.join(groups, on="user", how="left", maintain_order="left")["group"]
+        )
+        posts = posts.with_row_index("row").with_columns(group=group, wanted=False)
+        parts = posts.iter_slices(screen.part_size(len(posts)))
+        found = pl.concat(
+            p.with_columns(**screen.screen(scorer, p, scorer.threshold)._asdict()) for p in parts
+        )
+        if metrics := screen.screen_metrics(found, names):
+            note(screen_sentence(metrics))
+        return found["score"].to_numpy()
+
+    return with_topic(rows, score, scorer.threshold)

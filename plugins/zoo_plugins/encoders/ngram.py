@@ -21,6 +21,7 @@ class Ngram(Encoder):
     """
 
     learning_rate = 3e-3
+    is_costly = False
 
     def __init__(
         self,

@@ -51,6 +51,10 @@ class Lexicon(Head):
         self._on_topic = float(targets.mean())
         keys, offsets = ngram_keys(texts)
         posts = np.repeat(np.arange(len(texts), dtype=np.int32), np.diff(offsets))
+        if self.min_rate:  # then only the phrases of a likely post can be kept
+            likely = np.repeat(targets.cpu().numpy() > 0, np.diff(offsets))
+            maybe = _maybe_among(keys, keys[likely])
+            keys, posts = keys[maybe], posts[maybe]
         # Whole thousandths add up the same in whatever order the threads finish.
         target = pl.lit((targets * 1000).round().long().cpu().numpy()).gather(pl.col("post"))
         rates = (
@@ -68,9 +72,7 @@ class Lexicon(Head):
     def columns(self, texts: Sequence[str]) -> Tensor:
         keys, offsets = ngram_keys(texts)
         phrases, rates = self.phrases.cpu().numpy(), self.rates.cpu().numpy()
-        listed = np.zeros(_FILTER + 1, bool)  # spares most keys the binary search
-        listed[phrases & _FILTER] = True
-        maybe = np.flatnonzero(listed[keys & _FILTER])
+        maybe = _maybe_among(keys, phrases)
         places = np.searchsorted(phrases, keys[maybe]).clip(max=len(phrases) - 1)
         found = rates[places] * (phrases[places] == keys[maybe])
         best = np.zeros(len(texts), np.float32)
@@ -86,3 +88,10 @@ class Lexicon(Head):
             return None
         error = (batch.weight * (self.score(features).float() - batch.target) ** 2).mean()
         return error / (self._on_topic * (1 - self._on_topic))  # so that guessing costs about 1
+
+
+def _maybe_among(keys: np.ndarray, phrases: np.ndarray) -> np.ndarray:
+    """Indexes of the keys that are among the phrases, and of a few others: a quick first filter."""
+    listed = np.zeros(_FILTER + 1, bool)
+    listed[phrases & _FILTER] = True
+    return np.flatnonzero(listed[keys & _FILTER])

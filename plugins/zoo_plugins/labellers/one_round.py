@@ -61,7 +61,7 @@ class OneRound(Labeller):
         if examples.topic.keywords:
             words = encode(examples.topic.plain_keywords).mean(dim=0)
             scores += self.keyword_weight * ridge.likeness(words, self.keyword_ridge)
-        voters = Neighbours(features, min(self.neighbours, int(matched.sum())))
+        voters = Neighbours(examples, min(self.neighbours, int(matched.sum())))
         scores = voters.smooth(scores, self.neighbour_weight, self.max_smoothed)
         ordinary, span = anchors(scores, matched, self.max_span_in_sd)
         targets = torch.sigmoid(((scores - ordinary) / span - self.position) / self.softness)

@@ -87,7 +87,7 @@ class SelfTraining(Labeller):
         assert examples.features is not None
         ridge, topic = Ridge(examples.features), examples.topic
         # In a small corpus, many neighbours would reach beyond the topic.
-        voters = Neighbours(examples.features, min(self.neighbours, int(examples.label.sum())))
+        voters = Neighbours(examples, min(self.neighbours, int(examples.label.sum())))
         keywords = encode(topic.plain_keywords).mean(dim=0) if topic.keywords else None
         name = encode([topic.about])[0] if topic.about else None
         targets, weights = examples.target, seed_weights(examples, self.rare_keyword_power)

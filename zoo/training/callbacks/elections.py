@@ -64,8 +64,8 @@ class TopicElections(Callback):
         self._runner = CycleRunner(self.settings, _users(data))
 
     def on_validation_epoch_end(self, trainer: Trainer, pl_module: Any) -> None:
-        def score(texts: list[str]) -> np.ndarray:
-            mine = texts[own_share(len(texts))]
+        def score(posts: pl.DataFrame) -> np.ndarray:
+            mine = posts["text"][own_share(len(posts))].to_list()
             scores = torch.as_tensor(pl_module(mine) if mine else []).double().cpu()
             return torch.cat(all_gather(scores)).numpy()
 

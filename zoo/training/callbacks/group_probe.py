@@ -33,7 +33,8 @@ class GroupProbe(Callback):
 
     def on_train_epoch_end(self, trainer: Trainer, pl_module: Any) -> None:
         examples, features = pl_module.training_features()
-        auc = probe_auc(features[: self.posts].detach(), examples.group[: self.posts])
+        rows = examples.has_own_features[: self.posts].nonzero().flatten()
+        auc = probe_auc(features[rows].detach(), examples.group[rows])
         if auc is not None:
             pl_module.log("bias/probe_auc", auc)
             getattr(pl_module, "findings", {})["bias/probe_auc"] = auc

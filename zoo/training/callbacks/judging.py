@@ -12,12 +12,16 @@ from zoo.relevance.answers import FOUND, AnswerLog
 from zoo.relevance.batch import Batch
 from zoo.relevance.correction import answer_keys
 from zoo.relevance.fitting import encode_together
+from zoo.relevance.imputation import encode_rows
 from zoo.relevance.judge import Judge
 from zoo.relevance.questions import doubt_of, most_uncertain
+from zoo.relevance.scorer import Scorer
+from zoo.relevance.word_model import best_of
 from zoo.support.progress import note
 from zoo.training.posts_data import PostsData
 
 _ROUNDS, _MIN_ROUND, _MAX_ROUND = 5, 10, 20  # questions between two refits
+_ENCODED = 300  # more posts before each round, where training has not encoded them all
 
 
 class AskJudge(Callback):
@@ -42,17 +46,19 @@ class AskJudge(Callback):
         data, scorer = trainer.datamodule, pl_module.to(trainer.strategy.root_device).scorer  # type: ignore[attr-defined]
         scorer.eval()
         posts = data.train_set.to("cpu")
-        features = pl_module.examples.features
-        if features is None:
-            features = encode_together(scorer, posts.texts)
+        tuned = (
+            encode_together(scorer, posts.texts) if pl_module.examples.features is None else None
+        )
         unasked = ~np.isin(posts.row.numpy(), data.answers["row"].to_numpy())
         size = min(max(self.questions // _ROUNDS, _MIN_ROUND), _MAX_ROUND)
         copies, left = answer_keys(posts.texts).numpy(), self.questions
         while left > 0:
-            with torch.no_grad():
-                represented = scorer.represent(posts.texts, features.to(scorer.device))
-                scores = scorer.score(posts.texts, represented).cpu().numpy()
-            doubt = np.where(unasked, doubt_of(scores, scorer.threshold), -np.inf)
+            scores, examples = _scores(scorer, pl_module.examples, tuned), pl_module.examples
+            if examples.imputed is not None:  # the answers may point to posts not yet encoded
+                encode_rows(scorer, examples, best_of(scores, examples.imputed.numpy(), _ENCODED))
+                scores = _scores(scorer, examples, tuned)
+            may_ask = unasked & examples.has_own_features.numpy()
+            doubt = np.where(may_ask, doubt_of(scores, scorer.threshold), -np.inf)
             chosen = most_uncertain(doubt, posts.group.numpy(), copies, min(size, left))
             chosen = trainer.strategy.broadcast(chosen)
             if not len(chosen):
@@ -88,3 +94,12 @@ class AskJudge(Callback):
         label = torch.tensor([labels.get(row, False) for row in rows]).where(answered, posts.label)
         changes = {"label": label, "target": label.float(), "answered": posts.answered | answered}
         return replace(posts, **changes)  # type: ignore[arg-type]
+
+
+@torch.no_grad()
+def _scores(scorer: Scorer, examples: Batch, tuned: torch.Tensor | None) -> np.ndarray:
+    """`tuned` are the features of an encoder that was trained, which the examples lack."""
+    examples = examples.to(scorer.device)
+    features = examples.features if tuned is None else tuned
+    represented = scorer.represent(examples.texts, features, examples.columns)
+    return scorer.score(examples.texts, represented).cpu().numpy()
