@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from benchmarks.common import in_child, real_data, run_parts, show
+from benchmarks.common import in_child, run_parts, show, spliced_tweets
 from zoo.simulation import Platform, simulate_ratings
 
 SIZES = {"tiny": 40, "usual": 2000, "ten times": 20_000}  # users; each writes about five posts
@@ -112,27 +112,9 @@ def table() -> None:
 
 
 def seven_million() -> None:
-    """Each post joins the halves of two real tweets, and has a number of its own."""
-    tweets = pl.read_parquet(real_data() / "text/congress_tweets.parquet")
-    text, half = pl.col("text"), pl.col("text").str.len_chars() // 2
     with tempfile.TemporaryDirectory() as folder:
         os.environ["ZOO_CACHE"] = f"{folder}/cache"
-        posts = Path(folder, "posts.parquet")
-        copies = (
-            tweets.lazy().select(
-                "group",
-                id=pl.format(f"{copy}-{{}}", "id"),
-                user=pl.format(f"{copy}-{{}}", "user"),
-                text=pl.format(
-                    f"{{}} {{}} {copy}-{{}}",
-                    text.str.head(half),
-                    text.str.tail(half).shuffle(copy),
-                    pl.row_index(),
-                ),
-            )
-            for copy in range(61)
-        )
-        pl.concat(copies).head(7_000_000).sink_parquet(posts)
+        spliced_tweets(7_000_000).sink_parquet(posts := Path(folder, "posts.parquet"))
         rows = []
         for command in (["audit"], ["retrieve", "--recipe", "ngram", "--out", f"{folder}/out"]):
             taken, peak = in_child("-m", "zoo", *command, posts, "--keywords", "immigration_all")

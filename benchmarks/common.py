@@ -27,6 +27,27 @@ def real_data() -> Path:
     return Path(os.environ["ZOO_DATA"])
 
 
+def spliced_tweets(count: int) -> pl.LazyFrame:
+    """Distinct posts. Each joins the halves of two real tweets, and has a number of its own."""
+    tweets = pl.read_parquet(real_data() / "text/congress_tweets.parquet")
+    text, half = pl.col("text"), pl.col("text").str.len_chars() // 2
+    copies = (
+        tweets.lazy().select(
+            "group",
+            id=pl.format(f"{copy}-{{}}", "id"),
+            user=pl.format(f"{copy}-{{}}", "user"),
+            text=pl.format(
+                f"{{}} {{}} {copy}-{{}}",
+                text.str.head(half),
+                text.str.tail(half).shuffle(copy),
+                pl.row_index(),
+            ),
+        )
+        for copy in range(count // len(tweets) + 1)
+    )
+    return pl.concat(copies).head(count)
+
+
 def seconds(work: Callable[[], Any], repeats: int = 1) -> float:
     """The least of several runs."""
     times = []

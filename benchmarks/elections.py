@@ -6,12 +6,12 @@ import tracemalloc
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+import zoo
 from benchmarks.common import run_parts, seconds, show
 from zoo import registry
 from zoo.elections import FactorProfile, Profile, RankedProfile
 from zoo.elections.election import Election, hold_election
 from zoo.elections.engine.arrays import aligned_block
-from zoo.elections.metrics import measure
 from zoo.support.parallel import map_threads, slices
 
 KINDS = ("non-negative", "Gaussian", "two camps", "nearly unanimous")
@@ -71,15 +71,8 @@ def stv() -> None:
                     f"seconds, {threads} threads": ours,
                     f"products, {threads}": ours / blocked_product(*factors),
                 }
-        lists = {"stv": count("stv", FactorProfile(*factors)).winners}
-        rows.append(
-            row
-            | {
-                "metrics, seconds": seconds(
-                    lambda f=factors, w=lists: measure(FactorProfile(*f), w), 2
-                )
-            }
-        )
+        whole = seconds(lambda factors=factors: zoo.elect(FactorProfile(*factors), k=10), 5)
+        rows.append(row | {"zoo.elect, products": whole / blocked_product(*factors)})
     show("stv, 300,000 x 1,000 at rank 32, validation included", rows)
 
 

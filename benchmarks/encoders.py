@@ -1,4 +1,4 @@
-"""Scoring and fine-tuning beside Hugging Face's own tools, on real tweets."""
+"""Encoding, scoring and fine-tuning beside the fastest peers, on real tweets."""
 
 import json
 import os
@@ -13,6 +13,7 @@ import transformers
 
 import zoo
 from benchmarks.common import real_data, run_parts, seconds, show
+from benchmarks.peers import tuned_peers
 from zoo import registry
 from zoo.relevance.keywords import Keywords
 from zoo.relevance.saved import load_scorer
@@ -36,21 +37,35 @@ def tweets(count: int, on_topic: int = 0) -> list[str]:
     return chosen.head(count).sample(fraction=1, shuffle=True, seed=0).to_list()
 
 
+def encoding() -> None:
+    """On a CPU, beside the fastest runtimes. The least of three turns, taken in rotation."""
+    from sentence_transformers import SentenceTransformer
+
+    texts, formats = tweets(2000), ["int8", "float32"]
+    formats += [] if "ONEDNN_MAX_CPU_ISA" in os.environ else ["bfloat16"]
+    ways = {f"ours, {f}": registry.create("encoders", f"minilm:precision={f}") for f in formats}
+    ways = {name: encoder.eval() for name, encoder in ways.items()} | tuned_peers(texts[:256])
+    ways["sentence-transformers"] = SentenceTransformer(MINILM, device="cpu").encode
+    with torch.no_grad():
+        features = {name: torch.as_tensor(encode(texts[:500])) for name, encode in ways.items()}
+        turns = [[seconds(lambda e=e: e(texts)) for e in ways.values()] for _ in range(3)]
+    rows = []
+    for name, taken in zip(ways, np.min(turns, axis=0)):
+        cosines = torch.cosine_similarity(features[name].float(), features["sentence-transformers"])
+        accuracy = {"mean cosine": f"{cosines.mean():.4f}", "least": f"{cosines.min():.4f}"}
+        rows.append({"encoder": name, "posts a second": len(texts) / taken} | accuracy)
+    show("Encoding with MiniLM", rows)
+
+
 def scoring() -> None:
+    """In each number format. On a GPU, sentence-transformers is the peer."""
     from sentence_transformers import SentenceTransformer
 
     os.environ["ZOO_CACHE_GB"] = "0"
     texts, rows, top = tweets(4000 * SCALE, on_topic=300), [], {}
-    pipeline = transformers.pipeline("feature-extraction", MINILM)
     sentences = SentenceTransformer(MINILM)
-    pipeline(texts[:64], batch_size=32, truncation=True)
     sentences.encode(texts[:64])
-    peers = {
-        "pipeline": seconds(
-            lambda: pipeline(texts, batch_size=32, truncation=True, return_tensors=True)
-        ),
-        "encode": seconds(lambda: sentences.encode(texts)),
-    }
+    theirs = seconds(lambda: sentences.encode(texts))
     with tempfile.TemporaryDirectory() as out:
         zoo.retrieve(
             pl.DataFrame({"text": texts}),
@@ -69,7 +84,7 @@ def scoring() -> None:
         n = int((top["float32"] >= 0.5).sum())
         kept = np.intersect1d(top["float32"].topk(n).indices, top[precision].topk(n).indices)
         row = {"precision": scorer.encoder.precision, "posts a second": len(texts) / taken}
-        row |= {f"times {name}": theirs / taken for name, theirs in peers.items()}
+        row["times encode"] = theirs / taken
         error = float((top[precision] - top["float32"]).abs().max())
         rows.append(row | {"top N kept": len(kept) / n, "largest change of score": error})
     show("Scoring with MiniLM, cache off", rows)
@@ -116,23 +131,6 @@ def fine_tuning() -> None:
             {"model": model, "seconds": times[0], "Trainer": times[1], "ratio": times[1] / times[0]}
         )
     show("Fine-tuning, beside the Trainer's defaults", rows)
-
-
-def corpus() -> None:
-    """All the tweets through zoo.retrieve, with an empty cache, beside only encoding them."""
-    from sentence_transformers import SentenceTransformer
-
-    path = real_data() / "text/congress_tweets.parquet"
-    texts = pl.read_parquet(path).select(cleaned(pl.col("text")))["text"].to_list()
-    sentences = SentenceTransformer(MINILM)
-    sentences.encode(texts[:64])
-    zoo.retrieve  # noqa: B018 - neither side's imports are timed
-    with tempfile.TemporaryDirectory() as folder:
-        os.environ |= {"ZOO_CACHE": folder, "ZOO_CACHE_GB": "4"}
-        ours = seconds(lambda: zoo.retrieve(path, "immigration_all", out=f"{folder}/out"))
-    theirs = seconds(lambda: sentences.encode(texts))
-    row = {"posts": len(texts), "seconds": ours, "encode": theirs, "ratio": theirs / ours}
-    show("A whole retrieval", [row])
 
 
 def elmo() -> None:
@@ -182,4 +180,4 @@ def elmo() -> None:
 
 
 if __name__ == "__main__":
-    run_parts(scoring, fine_tuning, corpus, elmo)
+    run_parts(encoding, scoring, fine_tuning, elmo)

@@ -1,3 +1,4 @@
+import re
 from itertools import combinations
 
 import numpy as np
@@ -5,6 +6,7 @@ import pytest
 from abcvoting import abcrules, properties
 from abcvoting.preferences import Profile as AbcProfile
 
+import zoo
 from tests.elections import reference
 from tests.elections.reference import SPECS, count, random_election, sheet
 from zoo.elections import RankedProfile, Rule, axioms, ranked
@@ -238,14 +240,15 @@ def test_bad_rankings(both_paths, rankings, weights, message):
         RankedProfile.from_rankings(rankings, weights=weights)
 
 
+@pytest.mark.parametrize("rule", ["stv", "scottish"])
 @pytest.mark.parametrize("seed", range(5))
-def test_items_without_a_ballot_go_together_as_they_would_in_turn(monkeypatch, seed):
+def test_items_without_a_ballot_go_together_as_they_would_in_turn(monkeypatch, rule, seed):
     rng = np.random.default_rng(seed)
     ballots = [rng.choice(6, rng.integers(1, 4), replace=False).tolist() for _ in range(30)]
     profile = RankedProfile.from_rankings(ballots, [*map(str, range(150))], seed=seed)
-    together = count("stv", profile, 9)
+    together = count(rule, profile, 9)
     monkeypatch.setattr("zoo.elections.engine.piles._WORTH_A_BATCH", 1000)
-    in_turn = count("stv", profile, 9)
+    in_turn = count(rule, profile, 9)
     assert together.winners == in_turn.winners
     assert len(together.count.rounds) < 20 < len(in_turn.count.rounds)
 
@@ -255,3 +258,12 @@ def test_meek_fills_unwanted_seats_with_the_luckiest(seed):
     profile = RankedProfile.from_rankings([[0], [1]], [*map(str, range(30))], seed=seed)
     luckiest = 2 + np.argsort(profile.lot[2:])[:3]
     assert set(count("meek", profile, 5).winners) == {0, 1, *luckiest.tolist()}
+
+
+@pytest.mark.parametrize("rule", ["stv", "meek", "pav", "monroe", "expanding_approvals"])
+def test_a_long_count_shows_its_progress(monkeypatch, capsys, rule):
+    monkeypatch.setattr("zoo.support.progress._LOG_EVERY_SECONDS", 0)
+    zoo.elect(np.random.default_rng(0).random((50, 12)).argsort(), k=4, rule=rule)
+    shares = [int(share) for share in re.findall(r"Counting: (\d+)%", capsys.readouterr().err)]
+    assert shares == sorted(shares)
+    assert shares[0] < shares[-1] == 100

@@ -107,5 +107,6 @@ def best_of(scores: Ints, among: Mask, profile: Profile) -> tuple[int, int, bool
         (0, 5, False)
     """
     tied = np.flatnonzero(among & (scores == scores[among].max()))
+    profile.on_decision(1, 0)
     winner = int(tied[profile.lot[tied].argmin()])
     return winner, int(scores[winner]), len(tied) > 1

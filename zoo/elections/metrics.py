@@ -56,16 +56,17 @@ def measure(
     sums = {name: np.zeros((3, len(names) + 1), np.int64) for name in lists}
     for rows, positions in profile.positions(items):
         weights = profile.voting[rows].astype(np.int64)
-        group = groups.of_row[rows] if groups else np.full(len(weights), -1)
+        group = groups.of_row[rows].astype(int) if groups else np.full(len(weights), -1)
+        lengths, by_item = profile.lengths[rows], np.ascontiguousarray(positions.T)
         for name, winners in lists.items():
-            places = positions[:, np.searchsorted(items, winners)]
-            disliked = (places >= bottom_starts(m, BOTTOM_PERCENT)).sum(axis=1)
-            ranked = places < profile.lengths[rows, None]
-            satisfied = (ranked & (places < TOP_CHOICES)).any(axis=1)
+            places = by_item[np.searchsorted(items, winners)]
+            disliked = (places >= bottom_starts(m, BOTTOM_PERCENT)).sum(axis=0, dtype=np.int16)
+            satisfied = places.min(axis=0, initial=m) < lengths.clip(max=TOP_CHOICES)
             for total, amount in zip(sums[name], (1, satisfied, disliked)):
                 np.add.at(total, group, weights * amount)
-            cells = group[:, None].astype(int) * (m + 1) + np.where(ranked, places.astype(int), m)
-            np.add.at(tables[name].ravel(), cells.ravel(), weights.repeat(len(winners)))
+            first_cell = group * (m + 1)
+            for place in np.where(places < lengths, places, m):
+                np.add.at(tables[name].ravel(), first_cell + place, weights)
 
     measured = {}
     for name, winners in lists.items():

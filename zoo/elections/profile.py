@@ -46,6 +46,8 @@ class Profile(ABC):
         self.seed = seed
         self.sharded = False
         self.share = slice(None)  # of the whole electorate's rows
+        # A long count calls this with how many more items it has elected, and eliminated.
+        self.on_decision: Callable[[int, int], None] = _ignore
 
     @property
     def candidates(self) -> int:
@@ -219,6 +221,10 @@ def numbered(candidates: int) -> list[str]:
     if candidates > MAX_CANDIDATES:
         raise ZooError(f"{candidates:,} candidates is over the limit of {MAX_CANDIDATES:,}.")
     return [str(number) for number in range(1, candidates + 1)]
+
+
+def _ignore(elected: int, eliminated: int) -> None:
+    pass
 
 
 def _bump(seen: Counter[str], name: str) -> int:

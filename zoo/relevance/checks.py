@@ -98,7 +98,7 @@ def _coherence(scorer: Scorer, examples: Batch) -> float:
     matches = examples.features.to(scorer.device)[matched] - ridge.mean
     whitened = ridge.whiten(matches.T, 2.0).T
     direction = whitened.sum(dim=0)
-    spread = ((examples.features.to(scorer.device) - ridge.mean) @ direction).std()
+    spread = (examples.features.to(scorer.device) @ direction).std()
     found = [(matches @ direction - (matches * whitened).sum(dim=1)).median() / spread]
     if examples.topic.about:
         found.append(

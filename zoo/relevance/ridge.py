@@ -15,13 +15,16 @@ class Ridge:
         self._shares = weights / weights.sum()
         self.mean = self._shares @ features
         self._centred = features - self.mean
-        scaled = self._centred * self._shares.sqrt()[:, None]
+        alike = bool((weights == weights[0]).all())  # which spares a copy of the features
+        scaled = (
+            self._centred if alike else self._centred * (weights / weights.mean()).sqrt()[:, None]
+        )
         if scaled.is_cpu and not scaled.requires_grad:  # NumPy computes only one triangle
             covariance = torch.from_numpy(scaled.numpy().T @ scaled.numpy())
         else:
             covariance = scaled.T @ scaled
         # A GPU's solver is slow to load.
-        variances, axes = torch.linalg.eigh(covariance.double().cpu())
+        variances, axes = torch.linalg.eigh(covariance.double().cpu() / len(features))
         self.variances, self.axes = (
             variances.clamp(min=0).to(features.device),
             axes.to(features.device),

@@ -1,6 +1,8 @@
 """zoo elect: one election."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Unpack
 
@@ -18,6 +20,7 @@ from zoo.runs.folder import ELECTION
 from zoo.runs.provenance import run_config
 from zoo.support.parallel import process_rank
 from zoo.support.paths import PathLike
+from zoo.support.progress import progress
 from zoo.tables import Layout, Source
 from zoo.tables.sources import fingerprint, located
 from zoo.tables.writing import to_csv
@@ -114,7 +117,10 @@ def elect(
         out = wandb = None
     with recording(out, overwrite, wandb) as recorder:
         try:
-            election = hold_election(counter, profile, seats, withdrawn=file.withdrawn, veto=veto)
+            with _shown(profile, seats):
+                election = hold_election(
+                    counter, profile, seats, withdrawn=file.withdrawn, veto=veto
+                )
         except ZooError as error:
             where = f"{ballots}: " if isinstance(ballots, str | os.PathLike) else ""
             raise ZooError(f"{where}{error}") from None
@@ -145,6 +151,25 @@ def elect(
             recorder.run.write("count.csv", to_csv(count_sheet(election)))
         recorder.finish(result)
     return result
+
+
+@contextmanager
+def _shown(profile: Profile, seats: int) -> Iterator[None]:
+    """A count is as far along as the seats that are filled, or the items that are out."""
+    decided, unheard = np.zeros(2, int), profile.on_decision
+    steps = np.array([profile.candidates, seats])  # for an item that is elected, and eliminated
+    with progress("Counting", profile.candidates * seats) as advance:
+
+        def on_decision(elected: int, eliminated: int) -> None:
+            before = decided.max()
+            decided[:] += steps * (elected, eliminated)
+            advance(int(decided.max() - before))
+
+        profile.on_decision = on_decision
+        try:
+            yield
+        finally:
+            profile.on_decision = unheard
 
 
 def _checks(profile: Profile, winners: list[int]) -> dict[str, str]:

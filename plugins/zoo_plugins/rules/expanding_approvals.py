@@ -48,6 +48,7 @@ class ExpandingApprovals(Rule):
             tied = [item for item in leaders if held[item] + values.slack >= most]
             winners.append(winner := min(tied, key=profile.lot.__getitem__))
             rounds.append(Round.electing(winner, most / values.one, len(tied) > 1))
+            profile.on_decision(1, 0)
             values.spend(supporters(winner), quota)
             support = support_in(slice(depth))
         return Count.of(rounds, quota=float(quota))

@@ -26,11 +26,16 @@ class Scottish(Rule):
                 largest = piles.by_lot(piles.strongest(surpluses), to_win=True, before_lot=record)
                 surpluses.remove(largest)
                 piles.transfer_surplus(largest)
+            elif unsupported := piles.unsupported():
+                piles.eliminate(unsupported)
             else:
                 piles.eliminate([piles.by_lot(piles.weakest(), to_win=False, before_lot=record)])
 
 
 def _with_stage(record: NDArray[np.int64], tallies: NDArray[np.int64]) -> NDArray[np.int64]:
     """Rank candidates by their latest tally and, where that is equal, by their record before."""
-    level = np.unique(tallies, return_inverse=True)[1]
-    return np.unique(level * len(record) + record, return_inverse=True)[1]
+    held = np.flatnonzero(tallies)  # the rest never had a vote, or are out
+    level = np.unique(tallies[held], return_inverse=True)[1]
+    ranks = np.zeros_like(record)
+    ranks[held] = 1 + np.unique(level * (len(record) + 1) + record[held], return_inverse=True)[1]
+    return ranks

@@ -34,6 +34,7 @@ class LazyBest:
         lot = profile.lot.tolist()
         self._heap = [(bound, lot[item], item) for item, bound in lower_bounds]
         heapq.heapify(self._heap)
+        self._on_decision = profile.on_decision
 
     def pop(self, cost_of: Callable[[int], Any]) -> tuple[int, Any, bool]:
         """The cheapest item, its cost, and whether the lot had to choose it."""
@@ -49,4 +50,5 @@ class LazyBest:
         refresh()
         cost, _, best = heapq.heappop(heap)
         refresh(cost)
+        self._on_decision(1, 0)
         return best, cost, bool(heap) and heap[0][0] == cost

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numba import njit
 
-from zoo.elections.engine.simd import LANES, above, at_least, count_bits, lane_peaks
+from zoo.elections.engine.simd import LANES, above, at_least, count_around, count_bits, lane_peaks
 from zoo.support import hashing
 
 _compiled = njit(cache=True, nogil=True, error_model="numpy")
@@ -115,15 +115,14 @@ def item_positions(
         for at, item in enumerate(wanted):
             upper = np.float32(line[item] + 2 * bounds[row])
             lower = np.float32(line[item] - 2 * bounds[row])
-            higher = as_high = 0
-            for chunk in range(len(line) // LANES):
-                higher += count_bits(above(line, chunk, upper))
-                as_high += count_bits(at_least(line, chunk, lower))
+            higher, as_high = count_around(line, len(line) // LANES, upper, lower)
             if as_high > higher + 1 and lower > -np.inf:
                 value = _exact(scores, given, voters, row, item, items[item])
                 draw = _mix(voter_keys[row] ^ item_keys[item])
-                for other in range(len(items)):
-                    if (line[other] >= lower) & (line[other] <= upper):
+                for chunk in range(len(line) // LANES):
+                    near = at_least(line, chunk, lower) & ~above(line, chunk, upper)
+                    while near:
+                        other, near = chunk * LANES + _first_bit(near), near & (near - 1)
                         rival = _exact(scores, given, voters, row, other, items[other])
                         higher += (rival, draw) > (value, _mix(voter_keys[row] ^ item_keys[other]))
             out[row, at] = higher

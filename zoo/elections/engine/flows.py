@@ -28,6 +28,7 @@ class Flows:
 
     def decide(self, elected: list[int], eliminated: list[int], *, last: bool = False) -> None:
         """Move on the ballots that rested with these items, unless this was the `last` decision."""
+        self.profile.on_decision(len(elected), len(eliminated))
         self.winners += elected
         self.hopeful[elected + eliminated] = False
         self._in_play[eliminated] = False

@@ -111,6 +111,7 @@ class Piles:
         self.standing[items] = False
         self.winners += items
         self._rounds[-1].elected += items
+        self.profile.on_decision(len(items), 0)
 
     def transfer_surplus(self, item: int, *, whole_votes: bool = False) -> None:
         """Leave the item a quota: a share of every ballot, or whole ballots drawn by lot."""
@@ -126,6 +127,7 @@ class Piles:
     def eliminate(self, items: list[int]) -> None:
         self.standing[items] = False
         self._rounds[-1].eliminated += items
+        self.profile.on_decision(0, len(items))
         self._move(self._pile(items), items, 0)
 
     def finish(self) -> Count:

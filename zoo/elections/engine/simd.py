@@ -12,6 +12,7 @@ from numba.extending import intrinsic
 
 LANES = 32
 _VECTOR = ir.VectorType(ir.FloatType(), LANES)
+_COUNTS = ir.VectorType(ir.IntType(32), LANES)
 
 
 def _address(context: Any, builder: Any, kind: Any, array: Any, chunk: Any) -> Any:
@@ -35,13 +36,40 @@ def lane_peaks(_: Any, line: Any, chunks: Any, out: Any) -> Any:
     return types.void(line, types.intp, out), emit
 
 
+@intrinsic
+def count_around(_: Any, line: Any, chunks: Any, upper: Any, lower: Any) -> Any:
+    """How many values of a contiguous line are above `upper`, and how many at least `lower`."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        bars = [_spread(builder, bar) for bar in arguments[2:]]
+        sums = [cgutils.alloca_once_value(builder, _COUNTS(None)) for _ in bars]
+        with cgutils.for_range(builder, arguments[1]) as loop:
+            new = builder.load(_address(context, builder, line, arguments[0], loop.index), align=4)
+            for operator, bar, total in zip((">", ">="), bars, sums):
+                passed = builder.zext(builder.fcmp_ordered(operator, new, bar), _COUNTS)
+                builder.store(builder.add(builder.load(total), passed), total)
+        add_lanes = cgutils.get_or_insert_function(
+            builder.module,
+            ir.FunctionType(_COUNTS.element, [_COUNTS]),
+            f"llvm.vector.reduce.add.v{LANES}i32",
+        )
+        counts = [builder.call(add_lanes, [builder.load(total)]) for total in sums]
+        return context.make_tuple(builder, signature.return_type, counts)
+
+    return types.UniTuple(types.int32, 2)(line, types.intp, types.float32, types.float32), emit
+
+
+def _spread(builder: Any, value: Any) -> Any:
+    first = builder.insert_element(_VECTOR(None), value, ir.IntType(32)(0))
+    return builder.shuffle_vector(first, first, _COUNTS(None))
+
+
 def _comparison(operator: str) -> Any:
     @intrinsic
     def compare(_: Any, line: Any, chunk: Any, bar: Any) -> Any:
         def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
             values = builder.load(_address(context, builder, line, *arguments[:2]), align=4)
-            first = builder.insert_element(_VECTOR(None), arguments[2], ir.IntType(32)(0))
-            bars = builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), LANES)(None))
+            bars = _spread(builder, arguments[2])
             bits = builder.bitcast(builder.fcmp_ordered(operator, values, bars), ir.IntType(LANES))
             return builder.zext(bits, ir.IntType(64))
 

@@ -10,6 +10,7 @@ from lightning import Callback, Trainer
 from zoo.relevance.fitting import calibrate
 
 _METRIC = "precision/held_out_recall"
+_TRIAL_POSTS, _TRIAL_MATCHES = 12_000, 30  # the first examples, which are random, that hold both
 
 
 class HeldOutKeywords(Callback):
@@ -46,11 +47,16 @@ class HeldOutKeywords(Callback):
         commonest = sorted(used, key=lambda word: -counts[word])
         trial = examples.without_keywords(set(commonest[1 :: self.every]))
         unseen = (examples.label & ~trial.label).nonzero().flatten()
-        if not len(unseen) or not trial.label.any():
+        matches = trial.label.nonzero().flatten()
+        if not len(unseen) or not len(matches):
             return
+        enough = max(_TRIAL_POSTS, int(matches[:_TRIAL_MATCHES][-1]) + 1)
+        trial, unseen = trial.take(torch.arange(len(trial))[:enough]), examples.take(unseen)
         scorer = pl_module.scorer.with_own_heads().eval()
         scorer.correction.clear()
         trial = pl_module.fit_outright(scorer, replace(trial, weight=torch.ones_like(trial.weight)))
-        scores = scorer.score(trial.take(unseen).texts, calibrate(scorer, trial)[unseen])
+        calibrate(scorer, trial)
+        features = unseen.to(scorer.device).features
+        scores = scorer.score(unseen.texts, scorer.represent(unseen.texts, features))
         pl_module.findings[_METRIC] = float((scores >= scorer.threshold).float().mean())
         pl_module.log(_METRIC, pl_module.findings[_METRIC])
