@@ -17,7 +17,7 @@ from zoo.support.progress import note
 _WORTH_A_WARNING = 30  # seconds
 _SECONDS_TO_READ, _SECONDS_TO_SCREEN = 1e-5, 1e-5  # a post
 _BYTES_OF_SCORES = 40  # a post, parts and result together
-_SCREENED_SHARE, _SCREENED_AT_LEAST = 0.06, 6000  # are encoded, for a topic of 2% of the posts
+_SCREENED_SHARE, _SCREENED_AT_LEAST = 0.04, 6000  # are encoded, for a topic of 2% of the posts
 _PEEKED_AT, _PROBES = 8192, 32
 
 

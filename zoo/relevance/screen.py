@@ -15,7 +15,7 @@ from zoo.support.hashing import counter_keys, mix
 from zoo.support.parallel import all_gather, own_share
 
 MIN_POSTS = 20_000  # with fewer, a screen saves little
-_POSTS_AT_ONCE = 131_072
+_POSTS_AT_ONCE = 524_288
 
 _PILOT = 1200  # random posts
 _MANY_COPIES = 10  # such a post is always encoded, since missing it would cost as many
