@@ -1,7 +1,6 @@
-"""The preference models: hidden coverage, manipulation, accuracy and speed."""
+"""The preference models: their accuracy and speed."""
 
 import tempfile
-from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -14,95 +13,13 @@ from zoo import registry
 from zoo.elections import FactorProfile, OwnVotes
 from zoo.elections.election import hold_election
 from zoo.elections.metrics import measure
-from zoo.reports.report import interval
 from zoo.simulation import Platform, simulate_ratings
 from zoo.simulation.platform import START
-from zoo.simulation.wording import DISLIKED
 from zoo.support.hashing import text_keys
 from zoo.trending import Activity
-from zoo.trending.ledger import Ledger
 from zoo.trending.preferences import keyed
 
-STRICT = "neighbours:strict=true"
 FOUR_METHODS = ("weighted", "plurality", "plurality:among=all", "stv")
-
-
-def _coverage(every: str, model: str, draws: int, first: datetime, last: datetime) -> dict:
-    folder = real_data() / "activity"
-    events = pl.read_parquet(folder / "congress_hashtags.parquet").filter(pl.col("time") < last)
-    users = pl.read_csv(folder / "congress_users.csv").select("user", "group")
-    stream = zoo.trends(
-        events.filter(pl.col("time") < first),
-        users=users,
-        every=every,
-        model=model,
-        rules=["stv"],
-        until=first,
-    )._stream
-    stream.runner.settings, stream.ledger = (
-        replace(stream.runner.settings, hide=0.8, draws=draws),
-        Ledger.empty(),
-    )
-    stream.update(events.filter(pl.col("time") >= first), last)
-    metrics = stream.ledger.metrics()
-    row = {"cycle": every, "model": model, "cycles": metrics["cycles_contested"]}
-    row |= {
-        "distinct users": metrics["election/distinct_users/coverage"],
-        "stv": metrics["election/stv/coverage"],
-    }
-    for name, among in (("gain", ""), ("red", "/red"), ("blue", "/blue")):
-        key = f"election/stv/coverage_gain{among}"
-        row[name] = f"{metrics[key]:+.3f} ({interval(metrics, key)})"
-    return row | {"turnover": metrics["election/stv/turnover"]}
-
-
-def tuning() -> None:
-    """The first half of the days, on which the default's constants were chosen."""
-    days = datetime(2020, 10, 8, tzinfo=UTC), datetime(2020, 10, 26, tzinfo=UTC)
-    show("8 to 25 October", [_coverage("1d", model, 20, *days) for model in ("neighbours", STRICT)])
-
-
-def coverage() -> None:
-    days = datetime(2020, 10, 26, tzinfo=UTC), datetime(2020, 11, 14, tzinfo=UTC)
-    runs = [
-        ("1d", "neighbours", 20),
-        ("1d", STRICT, 20),
-        ("1d", "svd:value=count", 20),
-        ("1h", "neighbours", 20),
-        ("15m", "neighbours", 5),
-    ]
-    show("Hidden coverage, 26 October to 13 November", [_coverage(*run, *days) for run in runs])
-
-
-def manipulation() -> None:
-    """The fewest accounts that win a seat on the last day, by bisection; the median of 3 towns."""
-
-    def fewest(town: Platform, rule: str, model: str) -> int:
-        low, high = 0, town.size // 4
-        while high - low > 1:
-            middle = (low + high) // 2
-            attacked = replace(town, pushers=middle).events
-            lists = zoo.trends(attacked, rules=[rule], model=model).latest["winners"]
-            won = any(
-                winner["item"] == DISLIKED for (winners,) in [lists.values()] for winner in winners
-            )
-            low, high = (low, middle) if won else (middle, high)
-        return high
-
-    rows = []
-    for rule, model in [*((rule, "neighbours") for rule in FOUR_METHODS), ("stv", STRICT)]:
-        row = {"rule": rule, "model": model}
-        for imitate, pushes in ((False, 1), (False, 1000), (True, 1), (True, 1000)):
-            towns = [
-                Platform(imitate=imitate, pushes=pushes, push_days=1, seed=seed)
-                for seed in range(3)
-            ]
-            row[f"{'imitating' if imitate else 'new'} x {pushes}"] = int(
-                np.median([fewest(t, rule, model) for t in towns])
-            )
-        rows.append(row)
-    voters = zoo.trends(Platform(pushers=0).events, rules=["stv"]).latest["voters"]
-    show(f"Accounts needed; the quota without them is {voters // 11 + 1}", rows)
 
 
 def true_preferences() -> None:
@@ -226,7 +143,7 @@ def speed() -> None:
             history = town.events.filter(~last_day).with_columns(
                 time=datetime(2024, 3, 10, tzinfo=UTC)
             )
-            zoo.trends(history, users=town.users, until="2024-03-11", rules=["stv"], out=run)
+            zoo.trends(history, users=town.users, until="2024-03-11", out=run)
             events.write_parquet(new)
             _, peak = in_child("-c", _ONE_CYCLE, run, new, timing)
             rows.append(
@@ -237,7 +154,7 @@ def speed() -> None:
                     "peak GB": peak,
                 }
             )
-    show("One cycle: update, nomination of 1,000, stv and metrics", rows)
+    show("One cycle: update, nomination of 1,000, the default rules and metrics", rows)
     folder = real_data() / "activity"
     with tempfile.TemporaryDirectory() as out:
         log, users = folder / "congress_hashtags.parquet", folder / "congress_users.csv"
@@ -246,4 +163,4 @@ def speed() -> None:
 
 
 if __name__ == "__main__":
-    run_parts(coverage, manipulation, true_preferences, ratings, speed, tuning)
+    run_parts(true_preferences, ratings, speed)

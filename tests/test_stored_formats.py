@@ -12,7 +12,7 @@ from polars.testing import assert_frame_equal
 
 import zoo
 from zoo.runs import read_run
-from zoo.trending.saved import load_ledger
+from zoo.trending.saved import load_ledgers
 
 STORED = sorted(Path(__file__).parent.glob("stored/format-*"))
 
@@ -29,11 +29,15 @@ def test_a_trends_state_resumes(folder, tmp_path):
     for name in ("state.zip", "config.yaml"):
         shutil.copy(folder / name, tmp_path)
     (tmp_path / ".run").write_text("state.zip\nconfig.yaml")
-    events = pl.DataFrame({"user": ["u1", "u2"], "item": "#new", "time": "2024-03-20"})
-    resumed, before = zoo.trends(events, resume=tmp_path), load_ledger(folder)[1]
+    events = pl.DataFrame({"user": ["u1", "u2"], "item": "#new", "time": "2024-03-07"})
+    resumed = zoo.trends(events, resume=tmp_path)
+    before = load_ledgers(folder)[1][None]
     assert resumed.winners.head(len(before.winners)).equals(before.winners)
     assert resumed.latest["winners"]["stv"][0]["item"] == "#new"
     assert resumed.latest["voters"] > 20
+    old = before.winners["item"][1]  # its earlier users still count towards the floor
+    again = zoo.trends(events[:1].with_columns(item=pl.lit(old)), resume=tmp_path)
+    assert {winner["item"] for winner in again.latest["winners"]["stv"]} == {"#new", old}
 
 
 @pytest.fixture(params=STORED, ids=lambda folder: folder.name)
@@ -43,11 +47,11 @@ def stored(request, tmp_path, monkeypatch):
 
 
 def assert_same_metrics(found, run):
-    """Intervals aside, and the probe, which now sees the lexicon too."""
+    """Intervals aside; the probe, which now sees the lexicon too; and the elections, in which a
+    dislike is no vote and an item needs three accounts."""
+    changed = ":(low|high)$|probe|^election|^overlap|contested"
     expected = read_run(run)[1]
-    names = {
-        name for name in found.keys() & expected.keys() if not re.search(":(low|high)$|probe", name)
-    }
+    names = {name for name in found.keys() & expected.keys() if not re.search(changed, name)}
     assert names & {"precision/at_n", "preferences/rmse"}
     assert {name: found[name] for name in names} == pytest.approx(
         {name: expected[name] for name in names}, abs=1e-4

@@ -61,7 +61,7 @@ def test_rankings_follow_the_scores_and_every_path_agrees(compiled, kind):
 
 
 @pytest.mark.parametrize("kind", ["gaussian", "near ties", "many ties"])
-@pytest.mark.parametrize("spec", [spec for spec in SPECS if spec != "weighted"])
+@pytest.mark.parametrize("spec", [spec for spec in SPECS if spec not in ("weighted", "distinct")])
 def test_factors_count_as_their_sorted_rankings(compiled, kind, spec):
     profile, _ = electorate(kind)
     written = RankedProfile.from_rankings(all_rankings(profile), profile.names, profile.weights)

@@ -176,13 +176,13 @@ def test_the_factors_elect_what_the_fit_reported_and_serve_trends(cli, real_data
         name = f"election/{rule}/satisfaction"
         assert elected.metrics[name] == pytest.approx(fitted.metrics[name])
 
-    # Two accounts use each of three films. The silent users elect the one predicted best.
+    # Three accounts use each of three films. The silent users elect the one predicted best.
     module = zoo.FactorModule.load_from_checkpoint("svd/checkpoints/last.ckpt")
     users = pl.read_csv(events, infer_schema=False)["userId"].unique().sort()
     films = ["1", "318", "780"]
     best = torch.stack([module(users, [film] * len(users)) for film in films]).argmax(0).mode()[0]
-    log = pl.DataFrame({"user": [*"abcdef"], "item": films * 2, "time": "2020-01-01"})
+    log = pl.DataFrame({"user": [*"abcdefghi"], "item": films * 3, "time": "2020-01-01"})
     options = {"k": 1, "rules": ["plurality:among=all"], "users": users.to_frame("user")}
     result = zoo.trends(log, model="factors:run=svd", **options)
     assert result.winners["item"].to_list() == [films[best]]
-    assert result.cycles["voters"][0] == len(users) + 6
+    assert result.cycles["voters"][0] == len(users) + 9

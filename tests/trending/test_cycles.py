@@ -1,5 +1,4 @@
 import json
-from datetime import UTC, datetime, timedelta
 
 import numpy as np
 import polars as pl
@@ -7,29 +6,9 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import zoo
+from tests.trending.logs import log, winners
 from zoo.simulation import Platform
 from zoo.simulation.wording import DISLIKED
-
-DAY = datetime(2024, 3, 4, tzinfo=UTC)
-
-
-def log(*rows):
-    """Rows of (users, items, hours from DAY), where each user uses each item."""
-    events = [
-        (u, i, DAY + timedelta(hours=h)) for users, items, h in rows for u in users for i in items
-    ]
-    return pl.DataFrame(events, ["user", "item", "time"], orient="row")
-
-
-def winners(result, rule="stv"):
-    return [
-        *dict(
-            result.winners.filter(rule=rule)
-            .group_by("cycle", maintain_order=True)
-            .agg("item")
-            .rows()
-        ).values()
-    ]
 
 
 def test_a_few_loud_accounts_win_only_the_raw_count():
@@ -67,22 +46,20 @@ def test_order_live_updates_and_the_future_change_nothing(town, tmp_path, option
 
 
 def test_until_closes_a_cycle_and_later_events_in_it_are_late():
-    result = zoo.trends(log(("ab", "x", 1)), until="2024-03-05")
+    result = zoo.trends(log(("abc", "x", 1)), until="2024-03-05")
     assert result.cycles["provisional"].to_list() == [False]
     later = result.update(log(("cde", "y", 2)))
     assert (later.metrics["events_late"], winners(later)) == (3, [["x"]])
 
 
-def test_a_live_run_takes_empty_updates_and_new_users_but_no_stray_future(tmp_path):
-    zoo.trends(log(("ab", "x", 1)), out=tmp_path / "run")
+def test_a_live_run_takes_empty_updates_and_new_users(tmp_path):
+    zoo.trends(log(("abd", "x", 1)), out=tmp_path / "run")
     (tmp_path / "none.csv").write_text("user,item,time\n")
     users = pl.DataFrame({"user": ["c"]})
     closed = zoo.trends(
         tmp_path / "none.csv", resume=tmp_path / "run", until="2024-03-05", users=users
     )
     assert closed.cycles.select("provisional", "abstentions").rows() == [(False, 1)]
-    with pytest.raises(zoo.ZooError, match="over a year ahead"):
-        closed.update(log(("a", "x", 24 * 365 * 200)))
     with pytest.raises(zoo.ZooError, match="Leave out --k"):
         zoo.trends(tmp_path / "none.csv", resume=tmp_path / "run", k=3)
 
@@ -105,7 +82,7 @@ def test_cycles_follow_the_wall_clock_across_summer_time():
 
 def test_gaps_and_uncontested_cycles():
     result = zoo.trends(
-        log(("a", "x", -54 * 365 * 24), ("abc", "xyz", 1), ("ab", ["#X", "#x"], 100)),
+        log(("a", "x", -54 * 365 * 24), ("abc", "xyz", 1), ("abc", ["#X", "#x"], 100)),
         k=2,
         every="1h",
     )
@@ -118,11 +95,15 @@ def test_gaps_and_uncontested_cycles():
 def test_nomination(tmp_path):
     flood = [f"spam{n}" for n in range(500)]
     events = log(
-        ("abcdef", "x", 1), ("abcde", "x", 25), ("gh", "y", 25), ("s", "z", 25), ("tuvw", flood, 25)
+        ("abcdef", "x", 1),
+        ("abcde", "x", 25),
+        ("ghi", "y", 25),
+        ("s", "z", 25),
+        ("tuvw", flood, 25),
     )
     assert set(winners(zoo.trends(events, candidates=2, out=tmp_path))[-1]) == {"x", "y"}
     assert winners(zoo.trends(events, candidates=1, nominate="jump"))[-1] == ["y"]
-    assert "only one account" in zoo.why(tmp_path, "z").reasons[0]["reason"]
+    assert "fewer than 3 accounts" in zoo.why(tmp_path, "z").reasons[0]["reason"]
     assert "Elected" in zoo.why(tmp_path, "x", "2024-03-04 12:00").reasons[0]["reason"]
 
 
@@ -136,7 +117,7 @@ def test_the_electorate_is_the_listed_and_the_recently_seen():
 
 def test_demographics_overlap_and_a_platforms_list():
     users = pl.DataFrame({"user": [*"abcdef"], "gender": [*"ffffmm"]})
-    events = log(("abcd", "x", 1), ("ef", "y", 1), ("ae", "z", 1))
+    events = log(("abcd", "x", 1), ("def", "y", 1), ("aef", "z", 1))
     metrics = zoo.trends(
         events, k=1, users=users, rules=["weighted"], platform=log(("p", ["new"], 3))
     ).metrics

@@ -14,7 +14,7 @@ COMMANDS = (
 _PLUGIN_ACTIONS = {"new": "new_plugin", "check": "check_plugin"}
 _FLAGS = {"recipes": ["-c", "--config"], "overrides": ["--set"], "keywords": ["--keywords"]}
 _ONLY_IN_PYTHON = ("arguments", "settings")
-_OPTIONAL_POSITIONAL = "name"  # of zoo plugins
+_OPTIONAL_POSITIONALS = ("name", "events")  # of zoo plugins, and of a resumed zoo trends
 _METAVARS = {"Spec": "PLUGIN", "Wandb": "PROJECT", "Source": "PATH", "PathLike": "PATH"}
 
 
@@ -84,7 +84,7 @@ def _add(parser: Any, parameter: Parameter) -> None:
     if "Spec" in annotation:
         about += " A plugin is NAME or NAME:OPTION=VALUE; see zoo plugins."
     options = {"help": about} | _value_options(parameter)
-    is_positional = parameter.by_position and (default is REQUIRED or name == _OPTIONAL_POSITIONAL)
+    is_positional = parameter.by_position and (default is REQUIRED or name in _OPTIONAL_POSITIONALS)
     if is_positional and name not in _FLAGS:
         count = "+" if parameter.repeated else None if default is REQUIRED else "?"
         parser.add_argument(name, **options | {"metavar": name.upper(), "nargs": count})

@@ -34,7 +34,7 @@ class Round:
 
 
 class Support(NamedTuple):
-    """A winner's votes when it was elected, by where they came from."""
+    """An item's votes when its fate was decided, by where they came from."""
 
     own: float
     inferred: float
@@ -50,6 +50,7 @@ class Count:
     unit: str = "votes"  # what a tally measures
     quota: float | None = None
     support: dict[int, Support] = field(default_factory=dict)
+    reasons: dict[int, str] = field(default_factory=dict)  # where the rounds do not explain an item
 
     @classmethod
     def of(cls, rounds: list[Round], unit: str = "votes", quota: float | None = None) -> "Count":

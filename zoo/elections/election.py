@@ -57,6 +57,8 @@ class Election:
             return "Withdrawn before the count."
         if item in self.vetoed:
             return "Vetoed: most voters rank it near the bottom."
+        if item in count.reasons:
+            return count.reasons[item]
         if decision is None:
             if won or np.isnan(final[item]):
                 return "Chosen by the rule." if won else "Never the best next addition to the list."
@@ -130,7 +132,9 @@ def _renumbered(count: Count, original: Ints) -> Count:
         for round_ in count.rounds
     ]
     support = {int(original[item]): split for item, split in count.support.items()}
-    return replace(count, winners=original[count.winners].tolist(), rounds=rounds, support=support)
+    reasons = {int(original[item]): why for item, why in count.reasons.items()}
+    winners = original[count.winners].tolist()
+    return replace(count, winners=winners, rounds=rounds, support=support, reasons=reasons)
 
 
 def _amount(value: float) -> str:

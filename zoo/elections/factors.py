@@ -68,6 +68,8 @@ class FactorProfile(Profile):
     def lengths(self) -> Ints:
         lengths = np.full(self.rows, self.candidates, item_dtype(self.candidates))
         lengths[self._indifferent] = self._own.lengths[self._indifferent] if self._own else 0
+        if self._own:
+            lengths -= self._own.rejections.astype(lengths.dtype)
         return lengths
 
     @property
@@ -123,10 +125,11 @@ class FactorProfile(Profile):
             places = np.empty((len(rows), len(wanted)), item_dtype(self.candidates))
             yield part, self._run(self._kernels.item_positions, rows, columns, wanted, places)
 
-    def votes(self) -> Floats:
+    def votes(self, distinct: bool = False) -> Floats:
         """The own votes. Without any record of them, each voter's scores stand in as votes."""
         if self._own:
-            cast = self._own.counts * np.repeat(self.weights, self._own.lengths)
+            counts = self._own.counts.clip(max=1) if distinct else self._own.counts
+            cast = counts * np.repeat(self.weights, self._own.lengths)
             return self.tally(self._own.items, cast).astype(float)
         parts = slices(self.rows, CACHED_ENTRIES // self._items.shape[1])
         largest = max(self.gather(max((abs(self._voters[p]).max() for p in parts), default=0)))
@@ -247,7 +250,7 @@ class FactorProfile(Profile):
         scores.sort(axis=1)
         margin = self._bounds[part, None] * scoring.FLOAT64_SHARE
         unsure = np.flatnonzero((scores[:, 1:] <= scores[:, :-1] + margin).any(axis=1))
-        unsure = np.union1d(unsure, np.flatnonzero(self._indifferent[part]))
+        unsure = np.union1d(unsure, np.flatnonzero(scores[:, 0] == -np.inf))
         scores = scoring.exact_scores(voters[unsure], self._items)
         self._overrule(scores, rows[unsure], every_item)
         keys = self.voter_keys[rows[unsure]]

@@ -8,7 +8,10 @@ import numpy as np
 
 from zoo.elections.engine.arrays import NO_ITEM, Floats, Ints, Mask, offsets_of, ragged_range
 from zoo.elections.engine.scoring import OWN_VOTE
+from zoo.elections.scales import scale_of
 from zoo.support.hashing import Keys, mix
+
+REJECTED = -np.inf
 
 
 @dataclass(frozen=True)
@@ -16,7 +19,8 @@ class OwnVotes:
     """Row `voters[i]` voted `counts[i]` times for `items[i]`. Sorted by row; a pair stands once.
 
     Votes head a ballot by count, then by `priority` (a rating, say), then by lot. An entry with a
-    count of 0 is no vote but a known score: its `priority` replaces the inferred one.
+    count of 0 is no vote but a known score: its `priority` replaces the inferred one. A score of
+    REJECTED takes the item off the ballot.
     """
 
     rows: int
@@ -33,9 +37,20 @@ class OwnVotes:
         priority = np.zeros(len(order)) if priority is None else priority
         return cls(rows, voters[order], items[order], counts[order].astype(int), priority[order])
 
+    @classmethod
+    def of_ratings(cls, rows: int, voters: Ints, items: Ints, ratings: Floats) -> Self:
+        """Those above the middle of their scale are votes, and those below it rejections."""
+        neutral = scale_of(ratings.min(initial=0), ratings.max(initial=0)).neutral
+        scores = np.where(ratings < neutral, REJECTED, ratings)
+        return cls.of(rows, voters, items, (ratings > neutral).astype(int), scores)
+
     @cached_property
     def lengths(self) -> Ints:
         return np.bincount(self.voters, minlength=self.rows)
+
+    @property
+    def rejections(self) -> Ints:
+        return np.bincount(self.voters[self.priority == REJECTED], minlength=self.rows)
 
     @cached_property
     def _offsets(self) -> Ints:

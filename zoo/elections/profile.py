@@ -82,9 +82,7 @@ class Profile(ABC):
 
     @cached_property
     def item_keys(self) -> Keys:
-        """Keyed on the seed and the name, so that no place in the list is favoured."""
-        seen: Counter[str] = Counter()
-        return text_keys((f"{name}\0{_bump(seen, name)}" for name in self.names), self.seed)
+        return keys_of_items(self.names, self.seed)
 
     @cached_property
     def lot(self) -> Ints:
@@ -119,8 +117,8 @@ class Profile(ABC):
         """Where each ballot ranks these items, from 0. Unranked is the ballot's length."""
 
     @abstractmethod
-    def votes(self) -> Floats:
-        """Raw votes for each item, however many of them one voter cast."""
+    def votes(self, distinct: bool = False) -> Floats:
+        """Raw votes for each item, however many one voter cast; or with `distinct`, one at most."""
 
     @abstractmethod
     def cast_for(self, item: int, rows: Ints) -> Mask:
@@ -221,6 +219,12 @@ def numbered(candidates: int) -> list[str]:
     if candidates > MAX_CANDIDATES:
         raise ZooError(f"{candidates:,} candidates is over the limit of {MAX_CANDIDATES:,}.")
     return [str(number) for number in range(1, candidates + 1)]
+
+
+def keys_of_items(names: Sequence[str], seed: int) -> Keys:
+    """Keyed on the seed and the name, so that no place in the list is favoured."""
+    seen: Counter[str] = Counter()
+    return text_keys((f"{name}\0{_bump(seen, name)}" for name in names), seed)
 
 
 def _ignore(elected: int, eliminated: int) -> None:

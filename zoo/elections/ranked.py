@@ -149,7 +149,7 @@ class RankedProfile(Profile):
             keep = ranks < (depth or self.default_depth)
         return rows[keep], self._items[keep]
 
-    def votes(self) -> Floats:
+    def votes(self, distinct: bool = False) -> Floats:
         """One vote for every item that a ballot names, or on approval ballots approves."""
         if self._approving is not None:
             rows, items = self.approved()

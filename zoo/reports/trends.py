@@ -1,201 +1,154 @@
-"""The report of a series of elections."""
+"""The report of a series of elections. It opens with the published list, by what people did."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
-import numpy as np
 import polars as pl
 
-from zoo.reports import plots
-from zoo.reports.election import count_section, representation_section
-from zoo.reports.report import Report, Section, interval, side_by_side
-from zoo.trending.ledger import BIASED, DISTINCT
+from zoo.reports.election import count_section
+from zoo.reports.report import Report, Section, side_by_side
+from zoo.reports.trend_estimates import estimate_sections, hidden_coverage
+from zoo.trending.ledger import DISTINCT, PRICES, Ledger
+from zoo.trending.publication import titled
 from zoo.trending.stream import TrendStream
 
 _TIME = "%Y-%m-%d %H:%M UTC"
+_BASELINE = "distinct"
+_LONGEST_TITLE = 120
 
 
 def trends_report(stream: TrendStream, metrics: Mapping[str, Any]) -> Report:
-    ledger = stream.ledger
-    contested = metrics["cycles_contested"]
-    tally = f"{contested:,} of {len(ledger.cycles):,} cycles had more candidates than seats."
+    ledger, settings = stream.ledger, stream.runner.settings
     if ledger.winners.is_empty():
-        return Report("Trends", "Nothing was elected: no item was used by two accounts.", [])
-    rules = ledger.winners["rule"].unique(maintain_order=True).to_list()
-    # A cycle that has barely begun says little, so prefer the last with a real contest.
-    held = ledger.cycles.filter(pl.col("cycle").is_in(ledger.winners["cycle"].implode()))
-    cycle = held.sort("contested", "cycle").row(-1, named=True)
-    latest = ledger.winners.filter(cycle=cycle["cycle"])
-    lists = dict(latest.group_by("rule", maintain_order=True).agg("item").rows())
-    marks = ", provisional" if cycle["provisional"] else ""
-    if not cycle["contested"]:
-        marks += ", uncontested"
+        liked = "used" if settings.neutral is None else f"rated above {settings.neutral:g}"
+        finding = f"Nothing was elected: no item was {liked} by {settings.min_accounts} accounts."
+        return Report("Trends", f"{finding} --min-accounts lowers that floor.")
+    published, cycle = next(iter(stream.runner.rules)), _shown_cycle(ledger)
+    winners = titled(stream, ledger.lists(cycle["cycle"]))
+    lists = {rule: list[str]() for rule in stream.runner.rules} | _lists(winners)
+    compared = [*dict.fromkeys([published, *([_BASELINE] if _BASELINE in lists else [])])]
+    when = (
+        "the whole log" if stream.calendar.is_whole else f"the cycle from {cycle['cycle']:{_TIME}}"
+    )
+    when += ", which is still open" if cycle["provisional"] and not stream.calendar.is_whole else ""
+    measured = ledger.measures.filter(pl.col("metric").is_in(list(PRICES)), cycle=cycle["cycle"])
+    prices = {(rule, metric): int(value) for _, rule, metric, value in measured.rows()}
     sections = [
         Section(
-            "Lists by rule",
-            f"The cycle from {cycle['cycle']:{_TIME}}{marks}. {cycle['active']:,} of its "
-            f"{cycle['voters']:,} voters posted a candidate; the other ballots are inferred. "
-            "weighted counts every post, plurality one vote for each active account, "
-            "plurality:among=all one for everyone, "
-            "and stv gives each large enough bloc its share of the list.",
-            side_by_side(lists),
-        )
-    ]
-    finding = f"{tally} Shown: the cycle from {cycle['cycle']:{_TIME}}{marks}."
-    if contested:
-        served = {
-            r: v for r in rules if (v := metrics.get(f"election/{r}/satisfaction")) is not None
-        }
-        best, worst = max(served, key=served.__getitem__), min(served, key=served.__getitem__)
-        differ = f"{served[best]:.0%}" != f"{served[worst]:.0%}"
-        rival = f", against {served[worst]:.0%} under {worst}" if differ else ""
-        best_rule = best if differ or len(served) == 1 else "every rule"
-        finding = (
-            f"Under {best_rule}, {served[best]:.0%} of voters have a winner in their inferred top "
-            f"ten{rival}. {finding}"
-        )
-        sections += [representation_section(metrics, rules), *_evaluation(metrics, list(served))]
-    sections.append(
-        Section(
-            "Why each won",
-            "For the same cycle: how many accounts used the item and, where votes transfer, how "
-            "many were the voters' own first choice, an inferred one, "
-            "or passed on from another item.",
-            latest.drop("cycle", "reached_quota"),
-            brief=False,
-        )
-    )
-    if stream.latest and stream.latest.votes.end > cycle["cycle"]:
-        rule, election = list(stream.latest.elections.items())[-1]
-        if election.names and [election.names[item] for item in election.winners] == lists.get(
-            rule
-        ):
-            sections.append(count_section(election, f"The count under {rule}"))
-    every_list = ledger.winners.group_by("cycle", "rule", maintain_order=True).agg(
-        pl.col("item").str.join(" ")
-    )
-    every_list = (
-        every_list.reverse()
-        .with_columns(pl.col("cycle").dt.strftime(_TIME))
-        .rename({"item": "winners"})
-    )
-    sections.append(
-        Section("Winners by rule", "Every cycle, the latest first.", every_list, brief=False)
-    )
-    return Report("Trends", finding, sections)
-
-
-def _evaluation(metrics: Mapping[str, Any], rules: list[str]) -> list[Section]:
-    def family(name: str) -> tuple[list[str], dict[str, list[Any]]]:
-        prefix = f"election/{rules[0]}/{name}/"
-        keys = [key.removeprefix(prefix) for key in metrics if key.startswith(prefix)]
-        return keys, {r: [metrics.get(f"election/{r}/{name}/{key}") for key in keys] for r in rules}
-
-    deciles = {rule: shares[:10] for rule, shares in family("rank_decile")[1].items()}
-    choices, by_choice = family("choice")
-    sections = [
-        Section(
-            "Where voters rank the winners",
-            "Each ballot is cut into tenths, the first being the voter's favourites. A good list "
-            "is high on the left and near zero on the right.",
-            plot=plots.lines(range(1, 11), deciles, "tenth of the ballot", "share of winners"),
+            "The published list",
+            f"The rule {published} gives it."
+            + (f" Beside it is the usual count, of {_BASELINE} users." if compared[1:] else ""),
+            side_by_side({rule: lists[rule] for rule in compared}),
+            caption=f"For {when}.",
         ),
-        Section(
-            "Whose top choices win",
-            "The share of voters whose first choice is on the list, then their second, and so on.",
-            plot=plots.lines(range(1, len(choices) + 1), by_choice, "choice", "share of voters"),
-        ),
+        _reach_section(metrics, prices, compared, len(ledger.cycles)),
     ]
-    if len(rules) > 1:
-        shares = [
-            [metrics.get(f"overlap/{a}/{b}", metrics.get(f"overlap/{b}/{a}", 1.0)) for a in rules]
-            for b in rules
-        ]
+    if len(stream.tracks) > 1:
+        sections.append(_segments_section(stream, published))
+    if others := {rule: items for rule, items in lists.items() if rule not in compared}:
         explanation = (
-            "Of all the items that either of two rules ever chose, the share that both did."
+            "For the same cycle. weighted counts every post, plurality one vote for each active "
+            "account, plurality:among=all one for everyone, and stv gives each large enough bloc "
+            "its share of the list. The last two count inferred ballots too."
         )
-        sections.append(
-            Section(
-                "Overlap between rules", explanation, plot=plots.heat_map(rules, np.array(shares))
-            )
-        )
-    for name, title, scale, explanation in (
-        (
-            "demographic_bias",
-            "Demographic bias",
-            "distance",
-            "How far the people who used a winner are from the electorate's make-up; 0 is alike.",
-        ),
-        (
-            "under_represented",
-            "Under-representation",
-            "share of winners",
-            "The share of winners among whose users a group has under 80% of its "
-            "share of the voters.",
-        ),
-    ):
-        keys, series = family(name)
-        if keys:
-            table = pl.DataFrame({"users' column": keys, **series})
-            plot = plots.dots(
-                keys[:40], {rule: values[:40] for rule, values in series.items()}, scale
-            )
-            sections.append(
-                Section(title, explanation, table, plot, brief=name == "demographic_bias")
-            )
-    sections += _biased_items(metrics)
+        sections.append(Section("Other rules", explanation, side_by_side(others), brief=False))
+    rules = [rule for rule in lists if f"election/{rule}/satisfaction" in metrics]
     if f"election/{DISTINCT}/coverage" in metrics:
-        sections.append(_coverage(metrics, rules))
-    model = [(key, value) for key, value in metrics.items() if key.startswith("preferences/")]
-    if model:
-        explanation = (
-            "rmse is the error on each cycle's ratings, as predicted before it. kendall_tau is the "
-            "agreement with the true rankings, from -1 to 1."
-        )
-        sections.append(
-            Section(
-                "The preference model",
-                explanation,
-                pl.DataFrame(model, ["measure", "value"], orient="row"),
-            )
-        )
-    return sections
+        sections.append(hidden_coverage(metrics, list(lists)))
+    if rules:
+        sections += [replace(section, brief=False) for section in estimate_sections(metrics, rules)]
+    sections += _details(stream, winners, cycle)
+    return Report("Trends", _finding(metrics, prices, compared, when), sections)
 
 
-def _biased_items(metrics: Mapping[str, Any]) -> list[Section]:
-    curves: dict[str, list[float]] = {}
-    for key, share in metrics.items():
-        if key.startswith(f"{BIASED}/"):
-            trait, end, _ = key.removeprefix(f"{BIASED}/").rsplit("/", 2)
-            curves.setdefault(f"{trait}, {end} biased", []).append(share)
-    explanation = (
-        "Where voters rank the candidates whose users are least like the electorate, and those "
-        "whose users are most like it. If the first sit low, counting whole ballots lessens bias."
+def _shown_cycle(ledger: Ledger) -> dict[str, Any]:
+    """The last closed cycle that has a list or, before any has closed, the open one."""
+    held = ledger.cycles.filter(pl.col("cycle").is_in(ledger.winners["cycle"].implode()))
+    return held.sort(~pl.col("provisional"), "cycle").row(-1, named=True)
+
+
+def _lists(winners: pl.DataFrame) -> dict[str, list[str]]:
+    name = pl.coalesce(pl.selectors.by_name("title", require_all=False), "item")
+    shown = name.str.head(_LONGEST_TITLE).alias("shown")
+    return dict(
+        winners.with_columns(shown).group_by("rule", maintain_order=True).agg("shown").rows()
     )
-    plot = plots.lines(
-        range(1, 11), dict(list(curves.items())[:8]), "tenth of the ballot", "share of items"
-    )
-    return [Section("Where biased items rank", explanation, plot=plot)] if curves else []
 
 
-def _coverage(metrics: Mapping[str, Any], rules: list[str]) -> Section:
-    prefix = f"election/{DISTINCT}/coverage"
+def _finding(
+    metrics: Mapping[str, Any], prices: dict[tuple[str, str], int], rules: list[str], when: str
+) -> str:
+    ours, *theirs = (metrics.get(f"election/{rule}/reach", 0) for rule in rules)
+    finding = f"The published list, by the rule {rules[0]}, reached {ours:.1%} of the active users"
+    finding += f", where counting distinct users reached {theirs[0]:.1%}." if theirs else "."
+    costs = [[prices.get((rule, metric)) for metric in PRICES] for rule in rules]
+    if one := costs[0][0]:
+        three = f", and {costs[0][1]:,} to buy three" if costs[0][1] else ""
+        finding += f" In {when}, it took at least {one:,} accounts to buy a seat{three}."
+    return finding
+
+
+def _reach_section(
+    metrics: Mapping[str, Any], prices: dict[tuple[str, str], int], rules: list[str], cycles: int
+) -> Section:
+    def percent(key: str) -> str:
+        return f"{metrics[key]:.1%}" if key in metrics else ""
+
+    prefix = f"election/{rules[0]}/reach"
+    groups = [key.removeprefix(prefix) for key in metrics if key.startswith(prefix)]
     rows = [
-        (rule, among[1:] or "everyone", covered, metrics.get(gain), interval(dict(metrics), gain))
-        for among in [key.removeprefix(prefix) for key in metrics if key.startswith(prefix)]
-        for rule in [DISTINCT, *rules]
-        if (covered := metrics.get(f"election/{rule}/coverage{among}")) is not None
-        for gain in [f"election/{rule}/coverage_gain{among}"]
+        (
+            f"reach among {group[1:] or 'all users'}",
+            *(percent(f"election/{r}/reach{group}") for r in rules),
+        )
+        for group in sorted(groups)
+    ]
+    rows += [
+        (
+            name.replace("_", " "),
+            *(f"{prices[r, name]:,}" if (r, name) in prices else "" for r in rules),
+        )
+        for name in PRICES
+        if any((rule, name) in prices for rule in rules)
     ]
     return Section(
-        "Hidden coverage",
-        "Some users' events in each cycle were hidden from the election. Coverage is the share of "
-        "them who did use a winner, so it rests on behaviour and not on inferred ballots. The gain "
-        "is over simply taking the items with the most distinct users.",
-        pl.DataFrame(
-            rows,
-            ["rule", "among", "coverage", "gain", "95% interval"],
-            orient="row",
-            infer_schema_length=None,
-        ),
+        "Whom it reaches, and what a seat costs",
+        "Reach is the share of a cycle's active users who used one of its winners, so it rests on "
+        "what people did. The accounts are the fewest with which a group could have put items of "
+        "its own on the list.",
+        pl.DataFrame(rows, ["measure", *rules], orient="row"),
+        caption=f"Reach is over all {cycles:,} cycles; the accounts are for the list above.",
     )
+
+
+def _segments_section(stream: TrendStream, published: str) -> Section:
+    rows = []
+    for name, track in stream.tracks.items():
+        if name is not None and len(track.ledger.winners):
+            start = _shown_cycle(track.ledger)["cycle"]
+            items = _lists(titled(stream, track.ledger.lists(start))).get(published, [])
+            rows.append((name, f"{start:{_TIME}}", " ".join(items)))
+    by = str(stream.runner.settings.by)
+    table = pl.DataFrame(rows, [by, "cycle", "published list"], orient="row")
+    return Section(f"Lists by {by}", "Each is elected among its own users alone.", table)
+
+
+def _details(stream: TrendStream, winners: pl.DataFrame, cycle: dict[str, Any]) -> list[Section]:
+    explanation = (
+        "For the cycle of the list above: how many accounts used the item, and how much of its "
+        "support was their own, inferred, or passed on from another item."
+    )
+    reasons = winners.drop("cycle", "reached_quota", "groups")
+    sections = [Section("Why each won", explanation, reasons, brief=False)]
+    if (contest := stream.tracks[None].latest) and contest.votes.end >= cycle["cycle"]:
+        rule, election = list(contest.elections.items())[-1]
+        if election.count.quota:
+            sections.append(count_section(election, f"The latest count under {rule}"))
+    every_list = stream.ledger.winners.group_by("cycle", "rule", maintain_order=True).agg(
+        winners=pl.col("item").str.join(" ")
+    )
+    every_list = every_list.sort("cycle", descending=True, maintain_order=True)
+    every_list = every_list.with_columns(pl.col("cycle").dt.strftime(_TIME))
+    explanation = "Every cycle, the latest first."
+    return [*sections, Section("Winners by rule", explanation, every_list, brief=False)]

@@ -22,6 +22,7 @@ SCORES = "scores.parquet"
 MODEL = "model"
 FACTORS = "factors.npz"
 CHECKPOINTS = "checkpoints"
+UPDATES = "updates.jsonl"  # the inputs that a trends run was resumed with
 ANSWERS = "answers.csv"  # a judge's; written at once, and outliving the run that asked
 ANSWERED = "answered.parquet"  # the posts whose answers a run was given
 _STAGE = ".unfinished"

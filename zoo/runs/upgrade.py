@@ -20,6 +20,8 @@ def upgraded_config(config: Mapping[str, Any]) -> dict[str, Any]:
     if config.get("command") == "retrieve" and "provenance" in config and "settings" in config:
         kept = {key: config.get(key) for key in ("command", "run", "top", "provenance")}
         config = kept | config["settings"] | {"screen": False}
+    if config.get("command") == "trends" and "provenance" in config:
+        config.setdefault("min_accounts", 2)
     if "task" in config:
         task = str(config.pop("task"))
         if task not in _CLASSES_OF_TASKS:

@@ -1,6 +1,6 @@
 """The kinds of table: posts, users, events, and the lists that trends are judged by."""
 
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from typing import cast
 
 import polars as pl
@@ -11,12 +11,19 @@ from zoo.support.text import hashtags
 from zoo.tables.layout import Layout, Source
 from zoo.tables.table import Table, scan_table
 from zoo.tables.times import parse_times
-from zoo.tables.values import parse_numbers, refuse_rounded, refuse_unread, respelled, stripped
+from zoo.tables.values import (
+    filled,
+    parse_numbers,
+    refuse_rounded,
+    refuse_unread,
+    respelled,
+    stripped,
+)
 
 MAX_POST_CHARACTERS = 1_000_000
 LONGEST_POST = pl.col("text").str.len_chars().max()
 _UNKNOWN = ("unknown", "na", "n/a", "nan", "null", "?", "-")
-_EARLIEST, _FARTHEST_AHEAD = datetime(1000, 1, 1, tzinfo=UTC), timedelta(days=366)
+_EARLIEST, _LATEST = datetime(1000, 1, 1, tzinfo=UTC), datetime.max.replace(tzinfo=UTC)
 _NOBODY = ("[deleted]", "[removed]")
 
 
@@ -69,13 +76,22 @@ def read_users(source: Source, layout: Layout | None = None) -> pl.DataFrame:
 
 
 def read_events(
-    source: Source, layout: Layout | None = None, *, may_be_empty: bool = False
+    source: Source,
+    layout: Layout | None = None,
+    *,
+    may_be_empty: bool = False,
+    timed: bool = True,
+    by: str | None = None,
 ) -> pl.DataFrame:
-    """A log's rows as they stand: `user`, `time`, `item` or `text`, and `value` and `id` if any."""
-    layout = layout or {}
-    table = scan_table(
-        source, ["user", "time"], ["item", "value", "text", "id"], layout, may_be_empty=may_be_empty
-    )
+    """A log's rows as they stand: `user`, `time`, `item` or `text`, and `value` and `id` if any.
+
+    Unless it must be `timed`, a log without times is in the order of its rows. The column that `by`
+    names, if the log has it, becomes `by`.
+    """
+    layout, extra = layout or {}, [by.strip().lower()] if by else []
+    required = ["user", "time"] if timed else ["user"]
+    optional = ["time", "item", "value", "text", "id", *extra]
+    table = scan_table(source, required, optional, layout, may_be_empty=may_be_empty)
     if not {"item", "text"} & set(table.columns):
         raise ZooError(
             f"{table.name} has no column 'item', and no 'text' to take hashtags from. "
@@ -84,11 +100,15 @@ def read_events(
     rows = table.read()
     if "text" in rows.columns:
         refuse_long_posts(rows["text"].str.len_chars(), table.name)
-    times = parse_times(rows["time"], table.place, layout)
-    # One stray event far ahead would close every cycle, and make all that follows it late.
-    absurd = ~times.is_between(_EARLIEST, datetime.now(UTC) + _FARTHEST_AHEAD).fill_null(True)
-    remedy = "It is over a year ahead, or before the year 1000. Mend it."
-    refuse_unread(rows["time"].set(~absurd, None), times.set(absurd, None), table.place, remedy)
+    if extra and extra[0] in rows.columns:
+        rows = rows.with_columns(filled(rows[extra[0]]).alias("by"))
+    if "time" in rows.columns:
+        times = parse_times(rows["time"], table.place, layout)
+        absurd = ~times.is_between(_EARLIEST, _LATEST).fill_null(True)
+        remedy = "It is before the year 1000, or after 9999. Mend it."
+        refuse_unread(rows["time"].set(~absurd, None), times.set(absurd, None), table.place, remedy)
+    else:
+        times = pl.int_range(len(rows), eager=True).cast(pl.Datetime("us", "UTC")).alias("time")
     for ids in rows.select(pl.selectors.by_name("user", "item", require_all=False)):
         refuse_rounded(ids, table.place)
     rows = rows.with_columns(_user(), times)

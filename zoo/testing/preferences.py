@@ -16,7 +16,7 @@ from zoo.trending.stream import TrendStream
 class PreferenceChecks:
     def __init__(self, spec: registry.Spec) -> None:
 
-        self.settings = TrendSettings(k=3, rules=["stv"], model=spec)
+        self.settings = TrendSettings(k=3, rules=["fair", "stv"], model=spec)
         posts = Platform(size=120, days=4, active_share=0.5).posts
         self.events = posts.select(
             "user", "time", "text", value=posts["text"].str.len_chars() % 5 + 1.0

@@ -23,7 +23,10 @@ class Demographics:
         order = np.argsort(keys)
         self.keys: Keys = keys[order]
         self._traits: dict[str, Groups] = {}
-        for trait in users.drop("user"):
+        self.trust: pl.DataFrame | None = None
+        if users.schema.get("trust") == pl.Float64:
+            self.trust = pl.DataFrame({"user": keys, "trust": users["trust"]}).sort("user")
+        for trait in users.drop("user").select(pl.col(pl.String)):
             if trait.drop_nulls().n_unique() > MAX_CATEGORIES:
                 note(f"The users' column {trait.name!r} has over {MAX_CATEGORIES} values: skipped.")
             elif trait.count():
@@ -33,6 +36,15 @@ class Demographics:
     def groups(self, users: Keys, trait: str = "group") -> Groups | None:
         known = self._traits.get(trait)
         return known and Groups(known.names, known.of_row[places(users, self.keys)])
+
+    def users_by_group(self, pairs: pl.DataFrame) -> dict[int, dict[str, int]]:
+        """For each item's key, how many users of each group it has."""
+        found: dict[int, dict[str, int]] = {}
+        if groups := self.groups(pairs["user"].to_numpy()):
+            counts = pairs.with_columns(group=groups.of_row).filter(pl.col("group") >= 0)
+            for item, group, users in counts.group_by("item", "group").len().sort("group").rows():
+                found.setdefault(item, {})[groups.names[group]] = users
+        return found
 
     def make_up(self, pairs: pl.DataFrame, voters: Keys, items: Keys) -> list["MakeUp"]:
         """For each trait, of the users of these sorted items and of the electorate."""

@@ -1,5 +1,6 @@
 """The record of all cycles so far, as tables, and the means over it."""
 
+import json
 from dataclasses import dataclass, field
 from datetime import datetime
 from itertools import combinations
@@ -13,19 +14,23 @@ PLATFORM = "platform"  # the name under which a platform's own list is measured
 DISTINCT = "distinct_users"  # and the baseline of hidden coverage
 MODEL = "preferences"  # and the preference model's own metrics
 BIASED = "biased_items"  # and where voters rank the most and least biased items
+PRICES = {"accounts_for_one_seat": 1, "accounts_for_three_seats": 3}
 EXPLAINED_CYCLES = 100
 
 _CYCLE = {"cycle": pl.Datetime("us", "UTC")}
+_OUTCOME = {"item": pl.String, "users": pl.Int64}
+_OUTCOME |= dict.fromkeys(("own", "inferred", "transferred"), pl.Float64)
 SCHEMAS: dict[str, Any] = {
     "cycles": _CYCLE
     | dict.fromkeys(("events", "voters", "active", "abstentions", "candidates"), pl.Int64)
     | dict.fromkeys(("contested", "provisional"), pl.Boolean),
     "winners": _CYCLE
-    | {"rule": pl.String, "rank": pl.Int64, "item": pl.String, "users": pl.Int64}
-    | dict.fromkeys(("own", "inferred", "transferred"), pl.Float64)
-    | {"reached_quota": pl.Boolean, "reason": pl.String},
-    "losers": _CYCLE
-    | {"rule": pl.String, "item": pl.String, "users": pl.Int64, "reason": pl.String},
+    | {"rule": pl.String, "rank": pl.Int64, **_OUTCOME}
+    | {"reached_quota": pl.Boolean, "reason": pl.String, "groups": pl.String},  # the last as JSON
+    "losers": _CYCLE | {"rule": pl.String, **_OUTCOME, "reason": pl.String, "groups": pl.String},
+    "reach": _CYCLE
+    | {"rule": pl.String, "group": pl.String, "reached": pl.Int64, "active": pl.Int64},
+    "removed": _CYCLE | {"rule": pl.String, "item": pl.String},
     "measures": _CYCLE | {"rule": pl.String, "metric": pl.String, "value": pl.Float64},
 }
 
@@ -55,28 +60,40 @@ class Entries:
         users_of = dict(used.select("name", "users").rows())
         for rank, name in enumerate(listed["name"], 1):
             row = (start, PLATFORM, rank, name, users_of.get(name, 0), None, None, None, None)
-            self.rows["winners"].append((*row, "On the platform's own list."))
+            self.rows["winners"].append((*row, "On the platform's own list.", None))
 
     def add_barred(self, start: datetime, items: pl.DataFrame) -> None:
         """They lost under every rule, so the rule is left empty."""
-        rows = items.select("name", "users", "barred").rows()
-        self.rows["losers"] += [(start, None, *row) for row in rows]
+        for name, users, why in items.select("name", "users", "barred").rows():
+            self.rows["losers"].append((start, None, name, users, None, None, None, why, None))
 
-    def add_outcomes(self, start: datetime, contest: Contest, *, losers: bool) -> None:
-        names, users = contest.profile.names, contest.candidates["users"].to_list()
+    def add_outcomes(
+        self, start: datetime, contest: Contest, groups: dict[int, dict[str, int]], *, losers: bool
+    ) -> None:
+        """`groups` has each item's users by group."""
+        users_of, groups_of = {}, {}
+        for key, name, users in contest.candidates.select("item", "name", "users").rows():
+            users_of[name] = users or 0
+            groups_of[name] = json.dumps(groups[key], ensure_ascii=False) if key in groups else None
         for rule, election in contest.elections.items():
-            count = election.count
-            running = set(range(len(names))).difference(election.withdrawn)
-            reasons = election.reasons(running if losers else election.winners)
+            count, names = election.count, election.names
+            running = {item for item, name in enumerate(names) if name in users_of}
+            running.difference_update(election.withdrawn)
             decisions = election.decisions() if count.quota else {}
-            for rank, item in enumerate(election.winners, 1):
-                support = count.support.get(item, (None, None, None))
-                reached = decisions[item][1] >= count.quota - 1e-6 if count.quota else None
-                row = (start, rule, rank, names[item], users[item], *support, reached)
-                self.rows["winners"].append((*row, reasons.pop(item)))
-            self.rows["losers"] += [
-                (start, rule, names[i], users[i], why) for i, why in reasons.items()
-            ]
+            ranks = {item: rank for rank, item in enumerate(election.winners, 1)}
+            for item, why in election.reasons(
+                ranks | dict.fromkeys(running if losers else ())
+            ).items():
+                name, support = names[item], count.support.get(item, (None, None, None))
+                outcome, end = (name, users_of[name], *support), (why, groups_of[name])
+                if item in ranks:
+                    reached = decisions[item][1] >= count.quota - 1e-6 if count.quota else None
+                    self.rows["winners"].append((start, rule, ranks[item], *outcome, reached, *end))
+                else:
+                    self.rows["losers"].append((start, rule, *outcome, *end))
+
+    def add_reach(self, start: datetime, rows: list[tuple[str, str | None, int, int]]) -> None:
+        self.rows["reach"] += [(start, *row) for row in rows]
 
     def add_measures(self, start: datetime, by_rule: dict[str, dict[str, float]]) -> None:
         for rule, measures in by_rule.items():
@@ -88,11 +105,23 @@ class Ledger:
     cycles: pl.DataFrame
     winners: pl.DataFrame
     losers: pl.DataFrame  # of the latest cycles only
+    reach: pl.DataFrame  # a null group is everyone
+    removed: pl.DataFrame  # winners of a closed cycle that a later block took off its list
     measures: pl.DataFrame
 
     @classmethod
-    def empty(cls) -> "Ledger":
-        return cls(**{name: pl.DataFrame(schema=schema) for name, schema in SCHEMAS.items()})
+    def of(cls, **tables: pl.DataFrame) -> "Ledger":
+        """Tables and columns that are not given are empty."""
+        empty = {name: pl.DataFrame(schema=schema) for name, schema in SCHEMAS.items()}
+        return cls(
+            **{n: pl.concat([t, tables.get(n, t)], how="diagonal") for n, t in empty.items()}
+        )
+
+    def lists(self, cycle: datetime) -> pl.DataFrame:
+        """A cycle's winners as they may be shown now."""
+        winners = self.winners.filter(cycle=cycle)
+        winners = winners.join(self.removed, self.removed.columns, "anti", maintain_order="left")
+        return winners.with_columns(rank=pl.int_range(1, pl.len() + 1).over("rule"))
 
     def extended(self, entries: Entries) -> "Ledger":
         """The entries take the place of any provisional cycle."""
@@ -107,7 +136,7 @@ class Ledger:
         return Ledger(**tables | {"losers": tables["losers"].filter(pl.col("cycle").is_in(latest))})
 
     def metrics(self) -> dict[str, float]:
-        """Means over the contested cycles, under stable names."""
+        """Reach over all cycles, and means over the contested ones, under stable names."""
         contested = self.cycles.filter("contested")["cycle"].implode()
         measures = self.measures.filter(
             pl.col("cycle").is_in(contested) | (pl.col("rule") == MODEL)
@@ -119,6 +148,9 @@ class Ledger:
         for rule, metric, value in means.rows():
             prefix = "" if rule in (MODEL, BIASED) else "election/"
             metrics[f"{prefix}{rule}/{metric}"] = value
+        pooled = self.reach.group_by("rule", "group", maintain_order=True)
+        for rule, group, share in pooled.agg(pl.sum("reached") / pl.sum("active")).rows():
+            metrics[f"election/{rule}/reach{'' if group is None else f'/{group}'}"] = share
         winners = self.winners.filter(pl.col("cycle").is_in(contested))
         return metrics | _coverage_gains(by_cycle) | _turnover(winners) | _overlaps(winners)
 

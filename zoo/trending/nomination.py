@@ -3,39 +3,22 @@
 import polars as pl
 
 from zoo.support.hashing import lots
+from zoo.trending.memory import ONE_ACCOUNT
 from zoo.trending.settings import TrendSettings
-from zoo.trending.topic import IS_VOTE
 
-_ONE_ACCOUNT = 720_720  # divisible by 1 to 16; whole units add up exactly in any order
 _MIN_RELEVANCE = 0.55  # on average; a neighbouring topic's tags hover about the cut-off, 0.5
 _MIN_LIFT = 3  # its rate on the topic over its rate elsewhere
-
-
-def with_uses(items: pl.DataFrame, events: pl.DataFrame) -> pl.DataFrame:
-    """Add a cycle to each item's record: its lowest and highest voter's key, and its uses.
-
-    An account adds one use a cycle however much it posts, on the topic by its mean relevance.
-    """
-    units = (pl.col("relevance") * _ONE_ACCOUNT).round().cast(pl.Int64)
-    pairs = events.drop_nulls("item").group_by("item", "user")
-    uses = pairs.agg(pl.col("cycle").max(), on_topic=units.sum() // pl.len(), voted=IS_VOTE.any())
-    voter = pl.when("voted").then("user")
-    uses = uses.select(
-        "item", "cycle", "on_topic", low=voter, high=voter, uses=pl.lit(_ONE_ACCOUNT, pl.Int64)
-    )
-    return (
-        pl.concat([items, uses], how="diagonal")
-        .group_by("item")
-        .agg(pl.col("cycle", "high").max(), pl.col("low").min(), pl.col("on_topic", "uses").sum())
-    )
+_MIN_RISE = 2  # standard deviations of a Poisson count
 
 
 def nominate(
     votes: pl.DataFrame, earlier: pl.DataFrame, items: pl.DataFrame, settings: TrendSettings
 ) -> pl.DataFrame:
-    """The items voted for, best first, with their `users` and why any is `barred`.
+    """The items in use, best first, with their `users` in the window and why any is `barred`.
 
-    Each account has one unit of weight, shared among the items that it used.
+    `items` are the memory's, with their `accounts` of the past week, the users `expected` of them,
+    and whether they are `blocked`. Each account has one unit of weight, shared among its items.
+    Those without `users` come last, and stand only under a rule that leans on earlier cycles.
     """
     used = _weights(votes)
     if settings.nominate == "jump":
@@ -45,26 +28,34 @@ def nominate(
     on, off = pl.col("on_topic"), pl.col("uses") - pl.col("on_topic")
     all_on, all_off = (float(total) for total in items.select(on.sum(), off.sum()).row(0))
     typical = (on >= _MIN_RELEVANCE * pl.col("uses")) & (on * all_off >= _MIN_LIFT * off * all_on)
+    users, expected = pl.col("users"), pl.col("expected")
+    rising = users - expected >= _MIN_RISE * expected.sqrt()
+    few = f"Not nominated: fewer than {settings.min_accounts:,} accounts have used it lately."
     barred = (
-        pl.when(pl.col("low") == pl.col("high"))
-        .then(pl.lit("Not nominated: only one account has ever voted for it."))
+        pl.when("blocked")
+        .then(pl.lit("Not nominated: it is blocked."))
+        .when(pl.col("accounts") < settings.min_accounts)
+        .then(pl.lit(few))
         .when(~typical)
         .then(pl.lit("Not nominated: it is used too much outside the topic."))
+        .when(pl.lit(settings.rising) & ~(rising & (users > 0)))
+        .then(pl.lit("Not nominated: it has no more users than usual."))
     )
-    used = used.join(items, on="item", how="left").with_columns(barred=barred)
-    lot = lots(used["item"].to_numpy(), settings.seed)
-    used = used.with_columns(lot=lot).sort("weight", "lot", descending=True)
+    used = items.drop_nulls("name").join(used, on="item", how="left")
+    used = used.with_columns(users.fill_null(0)).with_columns(barred=barred)
+    used = used.filter((users > 0) | pl.col("barred").is_null())
+    used = used.with_columns(lot=lots(used["item"].to_numpy(), settings.seed))
+    lately = pl.when(users == 0).then("accounts")
+    used = used.sort("weight", lately, "lot", descending=True, nulls_last=True)
     crowded_out = pl.col("barred").is_null().cum_sum() > settings.candidates
     reason = f"Not nominated: {settings.candidates:,} items came higher by {settings.nominate}."
     why_not = pl.col("barred").fill_null(pl.when(crowded_out).then(pl.lit(reason)))
-    return used.select("item", "name", "users", why_not)
+    used = used.select("item", "name", "users", "accounts", why_not)
+    return used.filter((users > 0) | pl.col("barred").is_null())
 
 
 def _weights(events: pl.DataFrame) -> pl.DataFrame:
     uses = events.drop_nulls("item").unique(["user", "item"])
-    share = _ONE_ACCOUNT // pl.len().over("user").cast(pl.Int64)
-    return (
-        uses.with_columns(weight=share)
-        .group_by("item")
-        .agg(pl.col("weight").sum(), pl.col("name").first(), users=pl.len())
-    )
+    share = ONE_ACCOUNT // pl.len().over("user").cast(pl.Int64)
+    weights = uses.with_columns(weight=share).group_by("item")
+    return weights.agg(pl.col("weight").sum(), users=pl.len())

@@ -25,12 +25,30 @@ class Activity:
     days_passed: float  # since the end of the last span that the model saw
     horizon_days: float  # after which the electorate forgets a silent user
     seed: int
+    cycle_days: float = 1.0
+    neutral: float | None = None  # of the ratings, if the values are ratings
+    trust: pl.DataFrame | None = None  # `user`, sorted, and `trust`
+
+    @cached_property
+    def uses(self) -> pl.DataFrame:
+        """The events, but for those on an item that the user last rated no higher than neutral."""
+        if self.neutral is None:
+            return self.events
+        liked = (pl.col("value") > self.neutral).fill_null(True)
+        return self.events.filter(liked & liked.last().over("user", "item"))
+
+    def trust_of(self, users: Keys | pl.Series) -> np.ndarray:
+        """How far each may steer other users' ballots, from 0 to 1."""
+        if self.trust is None:
+            return np.ones(len(users), np.float32)
+        found = places(users, self.trust["user"].to_numpy())
+        return np.append(self.trust["trust"], 1).astype(np.float32)[found]
 
     @cached_property
     def pairs(self) -> pl.DataFrame:
-        """`user`, `item`, `count` and the last `value`, once a pair, sorted."""
+        """`user`, `item`, `count` and the last `value` of the uses, once a pair, sorted."""
         value = pl.col("value").last() if "value" in self.events.columns else pl.lit(0.0)
-        uses = self.events.drop_nulls("item").group_by("user", "item")
+        uses = self.uses.drop_nulls("item").group_by("user", "item")
         return uses.agg(count=pl.len(), value=value).sort("user", "item")
 
 
@@ -54,6 +72,7 @@ class PreferenceModel(ABC):
     """
 
     needs_text = False
+    value: str | None = None  # what it takes the values for: a rating, a duration or a count
 
     @cached_property
     def state(self) -> dict[str, pl.DataFrame]:
@@ -66,6 +85,18 @@ class PreferenceModel(ABC):
     @abstractmethod
     def infer(self, votes: Activity, voters: Keys, candidates: Keys) -> Preferences:
         """Called after `update`, with the votes of this election. Both key arrays are sorted."""
+
+    def chances(self, votes: Activity, voters: Keys, candidates: Keys) -> pl.DataFrame | None:
+        """`user`, `item` and the `chance` that the user would have used it, for a `CycleRule`.
+
+        With None, each user's first three choices get a small chance.
+        """
+        return None
+
+    def forget(self, users: Keys, items: Keys) -> None:
+        """Unlearn these blocked users, who used these items. The next call is to `update`."""
+        is_kept = ~pl.col("user").is_in(pl.Series(users).implode())
+        self.state |= {n: t.filter(is_kept) for n, t in self.state.items() if "user" in t.columns}
 
 
 def keyed(names: pl.Series, seed: int = 0) -> pl.Series:
@@ -112,6 +143,10 @@ class Vectors(NamedTuple):
 
     def frame(self) -> pl.DataFrame:
         return pl.DataFrame({"key": self.keys, "vector": self.rows.astype(np.float32, copy=False)})
+
+    def without(self, keys: Keys) -> "Vectors":
+        kept = ~np.isin(self.keys, keys)
+        return Vectors(self.keys[kept], self.rows[kept])
 
     def of(self, keys: Keys, noise: float = 0.0, seed: int = 0) -> np.ndarray:
         """The rows of these keys. An unknown key gets zeros, or its own uniform `noise`."""

@@ -1,6 +1,7 @@
 """zoo repeat: a run described by a config file."""
 
 import inspect
+import json
 from pathlib import Path
 from types import NoneType
 from typing import Any, get_args, get_type_hints
@@ -8,10 +9,12 @@ from typing import Any, get_args, get_type_hints
 import zoo
 from zoo.errors import ZooError, choices_hint
 from zoo.reports.recording import Result, Wandb
-from zoo.runs.folder import ANSWERS, CONFIG
+from zoo.runs.folder import ANSWERS, CONFIG, UPDATES
 from zoo.runs.upgrade import upgraded_config
 from zoo.support.paths import PathLike, local
 from zoo.support.serial import read_yaml
+from zoo.tables.layout import describe
+from zoo.tables.sources import fingerprint
 from zoo.trending.settings import TrendSettings
 from zoo.workflows.study import run_study
 
@@ -48,8 +51,10 @@ def repeat(
     path = local(config) / CONFIG if local(config).is_dir() else local(config)
     options = upgraded_config(read_yaml(path))
     command, tracked = str(options.pop("command", None)), options.pop("wandb", None)
-    if options.pop("provenance", None) and command == "retrieve":
+    provenance = options.pop("provenance", None)
+    if provenance and command == "retrieve":
         _replay_answers(options, path.parent / ANSWERS)
+    updates = _updates(options, provenance, path) if provenance and command == "trends" else []
     if command == "study":
         return run_study(options, out, wandb)
     if command not in _COMMANDS:
@@ -77,7 +82,31 @@ def repeat(
         kinds: set[Any] = set(get_args(hints.get(name)) or [hints.get(name)])
         if kinds <= {int, float, bool, NoneType} and not isinstance(value, (int, NoneType, *kinds)):
             raise ZooError(f"{config}: {name} cannot be {value!r}. See zoo {command} --help.")
-    return workflow(*arguments, **options)
+    result = workflow(*arguments, **options)
+    for update in updates:
+        result = zoo.trends(**update, resume=out, wandb=options["wandb"])
+    return result
+
+
+def _updates(first: dict[str, Any], provenance: Any, config: Path) -> list[dict[str, Any]]:
+    """What a trends run was resumed with. A live feed often reuses a file, so each is checked."""
+    if not isinstance(provenance, dict) or not provenance.get("updates"):
+        return []
+    log = config.parent / UPDATES
+    try:
+        updates = [json.loads(line) for line in log.read_text("utf-8").splitlines()]
+    except (OSError, ValueError):
+        updates = []
+    if len(updates) != provenance["updates"]:
+        raise ZooError(f"{log} is missing or damaged, and the run rests on it. Put it back.")
+    contents = [provenance.get("inputs", {}), *(update.pop("inputs") for update in updates)]
+    for given, fingerprints in zip([first, *updates], contents):
+        for name, then in fingerprints.items():
+            if given[name] == describe(None):
+                raise ZooError(f"The run was given its {name} as a data frame, which is not kept.")
+            if fingerprint(given[name]) != then:
+                raise ZooError(f"{given[name]} has changed since the run read it. Put it back.")
+    return updates
 
 
 def _replay_answers(options: dict[str, Any], answers: Path) -> None:

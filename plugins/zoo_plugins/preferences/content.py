@@ -39,14 +39,15 @@ class Content(PreferenceModel):
         if not self._announced:
             announce(self.device)
             self._announced = True
-        events = cycle.events.with_columns(cleaned(pl.col("text").fill_null("")))
+        events = cycle.uses.with_columns(cleaned(pl.col("text").fill_null("")))
         texts = events["text"].unique(maintain_order=True)
         events = events.with_columns(post=pl.col("text").cast(pl.Enum(texts)).to_physical())
         posts = np.ones((len(texts), self.dim + 1), np.float32)  # the last column counts them
         for part in slices(len(texts), 4096):
             posts[part, :-1] = torch.nn.functional.normalize(self.encode(texts[part].to_list()))
         # An account counts once in what an item is about, however much it posts.
-        by_item = events.drop_nulls("item").with_columns(weight=1 / pl.len().over("user", "item"))
+        by_item = events.with_columns(weight=cycle.trust_of(events["user"])).drop_nulls("item")
+        by_item = by_item.with_columns(pl.col("weight") / pl.len().over("user", "item"))
         by_user = events.unique(["user", "post"], maintain_order=True).with_columns(weight=1.0)
         decay = 0.5 ** (cycle.days_passed / self.half_life)
         for side, uses in (("user", by_user), ("item", by_item)):
@@ -58,6 +59,13 @@ class Content(PreferenceModel):
                 @ posts
             )
             self.state[side] = Vectors(keys, decay * earlier.of(keys) + added).frame()
+
+    def forget(self, users: Keys, items: Keys) -> None:
+        """One user's posts cannot be taken out of a mean, so their items start afresh."""
+        for side, keys in (("user", users), ("item", items)):
+            self.state[side] = (
+                Vectors.load(self.state.get(side), self.dim + 1).without(keys).frame()
+            )
 
     def infer(self, votes: Activity, voters: Keys, candidates: Keys) -> Preferences:
         users, items = (Vectors.load(self.state[side], self.dim + 1) for side in ("user", "item"))

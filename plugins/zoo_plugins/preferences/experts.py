@@ -48,7 +48,7 @@ class Experts(PreferenceModel):
         by_experts = _incidence(
             uses["item"].to_numpy(), uses["user"].to_numpy(), candidates, self.experts
         )
-        counts = by_experts @ self.knows
+        counts = by_experts @ sparse.diags_array(votes.trust_of(self.experts)) @ self.knows
         frequency = sparse.diags_array(1 / counts.sum(axis=1).clip(min=1)) @ counts
         rarity = np.log((1 + len(candidates)) / (1 + (counts > 0).sum(axis=0))) + 1
         items = frequency @ sparse.diags_array(rarity) @ self.similarity

@@ -38,6 +38,7 @@ class Svd(PreferenceModel):
     """
 
     floor, usual_penalty = -np.inf, 12.0
+    value: ValueKind
 
     def __init__(
         self,
@@ -64,7 +65,7 @@ class Svd(PreferenceModel):
             metrics["rmse"] = float(np.sqrt(np.mean(np.square(np.asarray(errors)))))
         self.state["ratings"] = totals
         if len(totals):
-            self._fit(totals, is_new.to_numpy(), cycle.seed)
+            self._fit(totals, is_new.to_numpy(), cycle)
         return metrics
 
     def predict(self, users: Keys, items: Keys) -> np.ndarray:
@@ -78,6 +79,11 @@ class Svd(PreferenceModel):
         rated = self.state["ratings"].filter(pl.col("item").is_in(pl.Series(candidates).implode()))
         return Preferences(users, items, rated.select("user", "item", score="rating"))
 
+    def forget(self, users: Keys, items: Keys) -> None:
+        """Their items are fitted afresh at the next update."""
+        super().forget(users, items)
+        self.state["items"] = self._vectors("items").without(items).frame()
+
     def _vectors(self, side: str) -> Vectors:
         return Vectors.load(self.state.get(side), self.rank + 1)
 
@@ -87,27 +93,26 @@ class Svd(PreferenceModel):
         left[:, 0] += self.state["ratings"]["rating"].mean() or 0
         return np.insert(left, 1, 1, axis=1), np.insert(right, 0, 1, axis=1)
 
-    def _fit(self, totals: pl.DataFrame, is_new: np.ndarray, seed: int) -> None:
+    def _fit(self, totals: pl.DataFrame, is_new: np.ndarray, cycle: Activity) -> None:
         ratings = totals["rating"].to_numpy()
         spread = float(ratings.std()) or 1.0
         keys, indexes, factors, touched = {}, {}, {}, {}
         for side, column in (("users", "user"), ("items", "item")):
             keys[side] = totals[column].unique().sort().to_numpy()
             indexes[side] = places(totals[column], keys[side]).astype(np.int32)
-            touched[side] = np.flatnonzero(np.bincount(indexes[side][is_new]))
-            start = self._vectors(side).of(keys[side], 0.2 * spread**0.5, seed)
+            unknown = places(keys[side], self._vectors(side).keys) < 0
+            touched[side] = np.union1d(indexes[side][is_new], np.flatnonzero(unknown))
+            start = self._vectors(side).of(keys[side], 0.2 * spread**0.5, cycle.seed)
             start[:, 1:] = abs(start[:, 1:]) if self.floor == 0 else start[:, 1:]
-            start[places(keys[side], self._vectors(side).keys) < 0, 0] = 0
+            start[unknown, 0] = 0
             factors[side] = start
         by_user = sparse.csr_array((ratings - ratings.mean(), (indexes["users"], indexes["items"])))
         by_item, penalty = by_user.T.tocsr(), self.penalty * spread
+        users, items, limits = factors["users"], factors["items"], (penalty, self.floor)
+        trust, alike = cycle.trust_of(keys["users"]), np.ones(len(items), np.float32)
         for _ in range(self.sweeps):
-            refit(
-                by_item, factors["items"], factors["users"], touched["items"], penalty, self.floor
-            )
-            refit(
-                by_user, factors["users"], factors["items"], touched["users"], penalty, self.floor
-            )
+            refit(by_item, items, users, trust, touched["items"], *limits)
+            refit(by_user, users, items, alike, touched["users"], *limits)
         self.state |= {side: Vectors(keys[side], factors[side]).frame() for side in keys}
 
 

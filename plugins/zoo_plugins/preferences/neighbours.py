@@ -14,6 +14,7 @@ _LIKENESS_TO_ANYONE = 0.3
 _RECENT_WEIGHT = 0.05  # of earlier use, beside this cycle's votes
 _HABIT_POWER = 0.6
 _MIN_TRUST = 0.1
+_CHANCE_OF_A_HABIT = 0.1  # that a silent user would have used what they use in every cycle
 
 
 class Neighbours(PreferenceModel):
@@ -53,7 +54,7 @@ class Neighbours(PreferenceModel):
         habits = habits.filter(strength >= _FORGOTTEN, pl.col("weight") > 0).sort("user", "item")
         habits = habits.with_columns(strength=strength)
         self.state["habits"] = habits
-        self._embed(habits, cycle.seed)
+        self._embed(habits, cycle)
 
     def infer(self, votes: Activity, voters: Keys, candidates: Keys) -> Preferences:
         tastes = Vectors.load(self.state["users"], self.rank + 1)
@@ -73,12 +74,22 @@ class Neighbours(PreferenceModel):
         item, user = item[len(now) :], user[len(now) :]
         appeal = np.einsum("ij,ij->i", tastes.rows[user], items[item]).clip(min=0) + 0.05
         if self.strict:
-            items[:, :-1], items[:, -1] = 0, np.bincount(item, minlength=len(items))
+            items[:, :-1], items[:, -1] = (
+                0,
+                np.bincount(item, votes.trust_of(habits["user"]), len(items)),
+            )
         above_all = 2 * np.linalg.norm(items, axis=1).max() + 1
         scores = above_all * (1 + appeal * habits["strength"].to_numpy() ** _HABIT_POWER)
         return Preferences(tastes.of(voters), items, habits.select("user", "item", score=scores))
 
-    def _embed(self, habits: pl.DataFrame, seed: int) -> None:
+    def chances(self, votes: Activity, voters: Keys, candidates: Keys) -> pl.DataFrame:
+        """From each user's own uses alone: how often they come, and how lately."""
+        rate = pl.col("weight") * (1 - 0.5 ** (votes.cycle_days / self.half_life))
+        lately = 0.5 ** (pl.col("age") / votes.cycle_days)
+        habits = self.state["habits"].filter(pl.col("item").is_in(pl.Series(candidates).implode()))
+        return habits.select("user", "item", chance=_CHANCE_OF_A_HABIT * (rate + lately / 2))
+
+    def _embed(self, habits: pl.DataFrame, cycle: Activity) -> None:
         """The leading singular vectors of who uses what, refined from the last cycle's."""
         user = habits["user"].rle_id().to_numpy()
         users = habits["user"].filter(habits["user"].is_first_distinct()).to_numpy()
@@ -88,15 +99,16 @@ class Neighbours(PreferenceModel):
         strength = np.sqrt(weight / np.bincount(user, weight)[user]).astype(np.float32)
         uses = sparse.csr_array((strength, (user, item[item >= 0])), (len(users), len(shared)))
 
-        axes = Vectors.load(self.state.get("axes"), self.rank).of(shared, 1e-3, seed)
+        axes = Vectors.load(self.state.get("axes"), self.rank).of(shared, 1e-3, cycle.seed)
+        given = cycle.trust_of(users)
         for _ in range(3):
-            spanned = np.linalg.qr(uses.T @ (uses @ axes))[0]
+            spanned = np.linalg.qr(uses.T @ (given[:, None] * (uses @ axes)))[0]
             axes[:, : spanned.shape[1]], axes[:, spanned.shape[1] :] = spanned, 0
         directions = uses @ axes
         directions /= np.linalg.norm(directions, axis=1, keepdims=True).clip(min=1e-6)
         anyone = np.full((len(users), 1), _LIKENESS_TO_ANYONE**0.5, np.float32)
         # An account that has only ever used one item that others use says little about the crowd.
-        trust = (np.diff(uses.indptr) - 1).clip(_MIN_TRUST, 1)
+        trust = (np.diff(uses.indptr) - 1).clip(_MIN_TRUST, 1) * given
         self.state["trust"] = pl.DataFrame({"trust": trust})
         self.state["axes"] = Vectors(shared, axes).frame()
         self.state["users"] = Vectors(users, np.hstack([directions, anyone])).frame()

@@ -14,6 +14,8 @@ class Factors(PreferenceModel):
         run: the folder of that fit, or its factors.npz.
     """
 
+    value = "rating"
+
     def __init__(self, run: str) -> None:
         self.factors = load_factors(run)
         self.users, self.items = (

@@ -11,17 +11,23 @@ _BIAS_PENALTY = 3.0
 
 
 def refit(
-    ratings: Any, own: np.ndarray, other: np.ndarray, rows: np.ndarray, penalty: float, floor: float
+    ratings: Any,
+    own: np.ndarray,
+    other: np.ndarray,
+    weights: np.ndarray,
+    rows: np.ndarray,
+    penalty: float,
+    floor: float,
 ) -> None:
     """Improve these rows of `own` in place. `ratings` is CSR, and centred on the overall mean.
 
-    Column 0 of both factor matrices is the bias; the others stay at or above `floor`.
+    Column 0 of both factor matrices is the bias; the others stay at or above `floor`. A rating
+    counts by the weight of its row in `other`.
     """
+    arrays = (ratings.indptr, ratings.indices, ratings.data, own, other, np.sqrt(weights))
 
     def work(part: slice) -> None:
-        _descend(
-            ratings.indptr, ratings.indices, ratings.data, own, other, rows[part], penalty, floor
-        )
+        _descend(*arrays, rows[part], penalty, floor)
 
     list(map_threads(work, slices(len(rows), max(256, len(rows) // 64))))
 
@@ -33,6 +39,7 @@ def _descend(
     values: Any,
     own: Any,
     other: Any,
+    scales: Any,
     rows: Any,
     penalty: float,
     floor: float,
@@ -44,13 +51,13 @@ def _descend(
         inputs = np.empty((rank, count), np.float32)
         errors = np.empty(count, np.float32)
         for at in range(count):
-            partner = other[columns[first + at]]
+            partner, scale = other[columns[first + at]], scales[columns[first + at]]
             error = values[first + at] - partner[0] - own[row, 0]
-            inputs[0, at] = 1
+            inputs[0, at] = scale
             for factor in range(1, rank):
-                inputs[factor, at] = partner[factor]
+                inputs[factor, at] = scale * partner[factor]
                 error -= partner[factor] * own[row, factor]
-            errors[at] = error
+            errors[at] = scale * error
         for _ in range(2):
             for factor in range(rank):
                 line, old = inputs[factor], own[row, factor]

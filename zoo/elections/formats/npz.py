@@ -65,7 +65,7 @@ def _own_votes(table: np.ndarray, voters: int, items: int) -> OwnVotes:
     pairs = np.sort(rows * items + columns)
     if (pairs[1:] == pairs[:-1]).any() or not np.isfinite(table[:, 2]).all():
         raise ZooError("own_votes needs one finite rating for each pair of voter and item.")
-    return OwnVotes.of(voters, rows, columns, np.ones_like(rows), table[:, 2])
+    return OwnVotes.of_ratings(voters, rows, columns, table[:, 2])
 
 
 def _indexes(values: np.ndarray, size: int, name: str) -> np.ndarray:

@@ -15,7 +15,7 @@ from zoo.errors import ZooError
 from zoo.support.parallel import all_gather, own_share
 from zoo.tables import read_events, read_users
 from zoo.training.posts_data import PostsData
-from zoo.trending.cycle import CycleRunner
+from zoo.trending.cycle import CycleRunner, Tables
 from zoo.trending.settings import TrendSettings
 from zoo.trending.stream import TrendStream
 from zoo.trending.topic import with_topic
@@ -61,7 +61,7 @@ class TopicElections(Callback):
         if not isinstance(data, PostsData):
             raise ZooError("Elections need the posts' authors and times. Give a zoo.PostsData.")
         self._events = read_events(data.posts, data.layout)
-        self._runner = CycleRunner(self.settings, _users(data))
+        self._runner = CycleRunner(self.settings, Tables(_users(data)))
 
     def on_validation_epoch_end(self, trainer: Trainer, pl_module: Any) -> None:
         def score(posts: pl.DataFrame) -> np.ndarray:
