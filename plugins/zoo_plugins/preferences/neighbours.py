@@ -83,9 +83,11 @@ class Neighbours(PreferenceModel):
         return Preferences(tastes.of(voters), items, habits.select("user", "item", score=scores))
 
     def chances(self, votes: Activity, voters: Keys, candidates: Keys) -> pl.DataFrame:
-        """From each user's own uses alone: how often they come, and how lately."""
-        rate = pl.col("weight") * (1 - 0.5 ** (votes.cycle_days / self.half_life))
-        lately = 0.5 ** (pl.col("age") / votes.cycle_days)
+        """From each user's own uses before this cycle: how often they came, and how lately."""
+        earlier = pl.col("age") > 0
+        uses = pl.when(earlier).then("weight").otherwise(pl.col("weight") - 1)
+        rate = uses * (1 - 0.5 ** (votes.cycle_days / self.half_life))
+        lately = pl.when(earlier).then(0.5 ** (pl.col("age") / votes.cycle_days)).otherwise(0)
         habits = self.state["habits"].filter(pl.col("item").is_in(pl.Series(candidates).implode()))
         return habits.select("user", "item", chance=_CHANCE_OF_A_HABIT * (rate + lately / 2))
 

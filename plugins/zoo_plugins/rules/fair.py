@@ -38,10 +38,10 @@ class Fair(CycleRule):
 
     def __init__(
         self,
-        credit: Annotated[float, Ge(0)] = 1.5,
+        credit: Annotated[float, Ge(0)] = 1.8,
         repeat: Share = 0.1,
         bloc: Annotated[float, Gt(0)] = 1.4,
-        quiet: Annotated[float, Ge(0)] = 13.0,
+        quiet: Annotated[float, Ge(0)] = 11.0,
         lean: Annotated[float, Ge(0)] = 4.0,
         early: Share = 0.8,
     ) -> None:
@@ -53,7 +53,7 @@ class Fair(CycleRule):
 
     def count_cycle(self, crowd: Crowd, seats: int) -> CycleCount:
         size, quiet = len(crowd.names), crowd.active < self.quiet * seats
-        users, backers = crowd.votes.by_item(size), crowd.backers.by_item(size)
+        users, backers = crowd.votes.by_item(size), crowd.backers
         weights = 1 / (1 + (0 if quiet else self.credit) * crowd.served.clip(max=1))
         chances = (crowd.chances * (self.lean if quiet else 1)).clip(max=1)
         familiar = crowd.habits.by_item(size, chances).round(_DIGITS)
@@ -61,6 +61,8 @@ class Fair(CycleRule):
         votes = crowd.votes
         if quiet:  # by an order that one more account seldom changes
             votes = _firsts(votes, _places(familiar + users - users % _ORDER_STEP, crowd))
+            if inferred.any():
+                backers = _without_spare_votes(crowd, votes, users <= _FEW)
         early = self.early * (quiet and crowd.active < _EARLY * crowd.usually_active)
         in_all = crowd.votes.by_item(size, weights[crowd.votes.accounts])
         price = self._price(crowd, seats)
@@ -73,7 +75,7 @@ class Fair(CycleRule):
         last, first_loser = np.append(users[by_users], np.zeros(seats + 1, int))[seats - 1 :][:2]
         if crowd.is_whole_log:  # or that count's winners would be the only ones, so a quota will do
             last = min(last, crowd.active // (seats + 1))
-        clear = (backers > last) | (users > first_loser)
+        clear = (backers.by_item(size) > last) | (users > first_loser)
         standing = clear | np.isin(np.arange(size), by_users[:seats])
         count = CycleCount([], unit="votes")
         for item in np.flatnonzero(~standing).tolist():
@@ -84,12 +86,12 @@ class Fair(CycleRule):
             again = self.repeat * (in_all - own - price * typical).clip(min=0)
             again += early * (in_all - own) * (users >= _FEW)
             scores = (own + again + inferred).round(_DIGITS)
-            for item in np.lexsort((crowd.lot, -users, -scores, ~clear)).tolist():
+            for item in np.lexsort((crowd.lot, -users * (scores == 0), -scores, ~clear)).tolist():
                 if not standing[item]:
                     continue
                 standing[item] = False
                 count.support[item] = Support(own[item], inferred[item], again[item])
-                if backing.admit(crowd.backers.accounts[crowd.backers.items == item]):
+                if backing.admit(backers.accounts[backers.items == item]):
                     count.winners.append(item)
                     count.rounds.append(Round.electing(item, scores[item]))
                     _share_seat(count, crowd, standing)
@@ -125,6 +127,18 @@ def _firsts(votes: Pairs, places: np.ndarray) -> Pairs:
     order = np.lexsort((places[votes.items], votes.accounts))
     first = order[np.unique(votes.accounts[order], return_index=True)[1]]
     return Pairs(votes.accounts[first], votes.items[first])
+
+
+def _without_spare_votes(crowd: Crowd, firsts: Pairs, small: np.ndarray) -> Pairs:
+    """The backers, less those of a small item whose vote went elsewhere.
+
+    One account could otherwise lift one item by its vote, and another by being its last backer.
+    """
+    backers, votes, counted = (
+        pairs.accounts * len(small) + pairs.items for pairs in (crowd.backers, crowd.votes, firsts)
+    )
+    kept = ~(np.isin(backers, np.setdiff1d(votes, counted)) & small[crowd.backers.items])
+    return Pairs(crowd.backers.accounts[kept], crowd.backers.items[kept])
 
 
 def _silent_support(crowd: Crowd, chances: np.ndarray, places: np.ndarray) -> np.ndarray:
