@@ -11,9 +11,13 @@ from zoo.support.serial import read_yaml
 ROOT = Path(__file__).parent.parent
 
 
+def config_of(value):
+    return {"command": "demo", "value": value, "provenance": {"data": "", "versions": {}}}
+
+
 def finish(out, value, *extra, **options):
     with open_run(out, **options) as run:
-        run.begin({"value": value})
+        run.begin(config_of(value))
         for name in extra:
             (run.stage / name).mkdir(exist_ok=True)
             run.write(f"{name}/value", str(value))
@@ -45,12 +49,12 @@ def test_overwriting_replaces_only_the_earlier_runs_files(tmp_path):
 def test_a_failed_run_leaves_the_earlier_one_and_resumes_only_as_itself(tmp_path):
     finish(tmp_path, 1)
     with pytest.raises(OSError, match="Free some space"), open_run(tmp_path, overwrite=True) as run:
-        run.begin({"value": 2})
+        run.begin(config_of(2))
         run.write("part", "half")
         raise RuntimeError("I/O error: No space left on device")
-    assert read_run(tmp_path) == ({"value": 1}, {"value": 1})
+    assert [part["value"] for part in read_run(tmp_path)] == [1, 1]
     for value, kept in ((2, True), (3, False)):
-        run.begin({"value": value})
+        run.begin(config_of(value))
         assert (run.stage / "part").exists() == kept
 
 
@@ -93,14 +97,17 @@ def test_a_run_killed_before_any_one_file_operation_leaves_one_whole_run(tmp_pat
     outcomes = []
     for folder in (tmp_path / str(number) for number in range(1, 70)):
         if (folder / "metrics.json").exists():  # all that another program can go by
-            assert read_yaml(folder / "metrics.json") == read_yaml(folder / "config.yaml")
+            assert (
+                read_yaml(folder / "metrics.json")["value"]
+                == read_yaml(folder / "config.yaml")["value"]
+            )
         config, metrics = read_run(folder)
         outcomes.append(value := metrics["value"])
         files = {"config.yaml", "metrics.json", "mine", "both", "old" if value == 1 else "new"}
-        assert (config, {path.name for path in folder.glob("[!.]*")}) == (metrics, files)
+        assert (config, {path.name for path in folder.glob("[!.]*")}) == (config_of(value), files)
         assert (folder / "both/value").read_text() == str(value)
         finish(folder, 2, "both", "new", overwrite=True)
-        assert {path.name for path in folder.rglob(".*")} == {".run"}
+        assert {path.name for path in folder.rglob(".*")} == {".run", ".lock"}
     assert outcomes == sorted(outcomes)
     assert set(outcomes) == {1, 2}
 

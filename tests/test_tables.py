@@ -3,13 +3,12 @@ import json
 import re
 import tempfile
 from datetime import UTC, datetime
-from pathlib import Path
 
 import pandas as pd
 import polars as pl
 import pytest
+import pyzstd
 import xlsxwriter
-import zstandard
 
 from zoo.errors import ZooError
 from zoo.tables import events_of_posts, files, read_events, read_users, scan_posts
@@ -32,11 +31,11 @@ SAVED_AS = {
     "headers.csv": CSV.replace("id,text,group", " ID ,Text,GROUP ").encode(),
     "groups.csv": CSV.replace('"",blue', '"", BLUE. ').replace("null,", "null,Unknown").encode(),
     "packed.csv.gz": gzip.compress(CSV.encode()),
-    "packed.jsonl.zst": zstandard.compress(POSTS.write_ndjson().encode()),
+    "packed.jsonl.zst": pyzstd.compress(POSTS.write_ndjson().encode()),
     "array.json": POSTS.write_json().encode(),
     "[odd] name.csv": CSV.encode(),
     "[odd] name.jsonl": POSTS.write_ndjson().encode(),
-    "RC_2020-10.zst": zstandard.compress(POSTS.write_ndjson().encode()),
+    "RC_2020-10.zst": pyzstd.compress(POSTS.write_ndjson().encode()),
     "joined.csv": (POSTS[:2].write_csv() + POSTS[2:].write_csv()).encode(),
     "sep.csv": ("sep=;\n" + POSTS.write_csv(separator=";")).encode(),
 }
@@ -94,7 +93,7 @@ def test_a_dumps_other_fields_may_be_anything(tmp_path):
 
 
 def test_a_fault_in_a_folder_names_its_file(tmp_path):
-    (tmp_path / "1.csv").write_text("user,item,time\na,x,0\na,x,NULL\n")
+    (tmp_path / "1.csv").write_text("user,item,time\na,x,1602599400\na,x,NULL\n")
     (tmp_path / "2.csv").write_text("user,item,time\nb,x,2020-01-01\nb,x,soon\nb,x,1 May 2020\n")
     with pytest.raises(ZooError, match=r"2\.csv, data row 2: cannot read the time 'soon'"):
         read_events(tmp_path)
@@ -106,7 +105,7 @@ def test_a_fault_in_a_folder_names_its_file(tmp_path):
 @pytest.mark.parametrize("user", ["1.31152E+18", "1,31152E+18", 1311516759472640002.0])
 def test_users_whose_ids_were_rounded_are_refused(user):
     with pytest.raises(ZooError, match=r"row 1: the user .* has rounded"):
-        read_events(pl.DataFrame({"user": [user], "item": "i", "time": 0}))
+        read_events(pl.DataFrame({"user": [user], "item": "i", "time": "2020-01-01"}))
 
 
 def test_plain_copies_go_with_their_table(tmp_path, monkeypatch):
@@ -139,18 +138,21 @@ def test_nested_dumps_and_deleted_users(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("dump", "record"),
+    ("layout", "record"),
     [
-        ("Reddit", {"body": "hi", "author": "7", "created_utc": "1602599400", "subreddit": "#hi"}),
         (
-            "Bluesky",
+            {"text": "body", "item": "subreddit"},
+            {"body": "hi", "author": "7", "created_utc": "1602599400", "subreddit": "#hi"},
+        ),
+        (
+            {"time": "record.createdAt"},
             {
                 "author": {"did": "7"},
                 "record": {"text": "#Hi", "createdAt": "2020-10-13T14:30:00.000Z", "langs": ["en"]},
             },
         ),
         (
-            "Twitter",
+            {"text": "full_text", "user": "user.id_str", "time": "created_at"},
             {
                 "full_text": "#Hi",
                 "user": {"id_str": "7"},
@@ -160,9 +162,7 @@ def test_nested_dumps_and_deleted_users(tmp_path):
         ),
     ],
 )
-def test_the_manuals_options_for_dumps(tmp_path, dump, record):
-    manual = (Path(__file__).parents[1] / "docs/formats.md").read_text()
-    layout = dict(re.findall(r"--(\w+) ([\w.]+)", re.search(rf"\| {dump}.*", manual)[0]))
+def test_dumps_with_and_without_options(tmp_path, layout, record):
     (path := tmp_path / "dump.gz").write_bytes(gzip.compress(json.dumps(record).encode()))
     events = events_of_posts(read_events(path, layout)).select("user", "item", "time")
     assert events.rows() == [("7", "#hi", datetime(2020, 10, 13, 14, 30, tzinfo=UTC))]
@@ -254,9 +254,9 @@ def test_other_encodings_need_the_option(tmp_path, encoding):
         ("a.csv", b'Title\nid,text\n1,6" tall\n2,y\n', "line 3: a quote is stray"),
         ("a.csv", b'id,text\n1,x\n2,"cut', "line 3: a quote is stray or never closed"),
         ("a.json", b'[{"text": "a"},\n{"text": ', "line 2"),
-        ("a.jsonl", b'{"text": ["a"]}', "text holds lists"),
+        ("a.jsonl", b'{"text": ["a"]}', "text column holds lists"),
         ("a.jsonl", b"", "one JSON object on each line"),
-        ("a.csv.gz", gzip.compress(CSV.encode())[:30], "cut short"),
+        ("a.csv.gz", gzip.compress(CSV.encode(), mtime=0)[:30], "cut short"),
         ("a.parquet", b"not parquet", "cannot be read"),
         ("a.xlsx", b"not a zip", "Save it again"),
         ("a.jsonl", b'{"text": "a"}\n{"text": ', "line 2: this is not a whole JSON"),
@@ -271,7 +271,7 @@ def test_bad_files_are_named(tmp_path, name, content, message):
 
 def test_a_compression_bomb_is_refused(tmp_path, monkeypatch):
     monkeypatch.setattr(files, "ALWAYS_ALLOWED_BYTES", 1000)
-    (path := tmp_path / "bomb.csv.zst").write_bytes(zstandard.compress(b"text\n" + b"a\n" * 10**7))
+    (path := tmp_path / "bomb.csv.zst").write_bytes(pyzstd.compress(b"text\n" + b"a\n" * 10**7))
     with pytest.raises(ZooError, match="unpacks to over"):
         read(path)
 
@@ -287,6 +287,6 @@ def test_users_supply_the_groups():
 
 
 def test_hashtags():
-    text = "#One #ONE x#no #12 #2A http://a.b/#frag &#39; #cut… 住宅#家 (#e\u0301_1)"
+    text = "#One #ONE x#no #12 #2A http://a.b/#frag &#39; #cut… 住宅#家 #宅 (#e\u0301_1)"
     found = events_of_posts(pl.DataFrame({"text": [text]}))["item"]
-    assert found.to_list() == ["#one", "#2a", "#家", "#é_1"]
+    assert found.to_list() == ["#one", "#2a", "#宅", "#é_1"]

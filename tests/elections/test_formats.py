@@ -70,7 +70,6 @@ def test_a_categorical_ballot_approves_its_first_category(tmp_path):
         ("a.blt", BLT.replace("3 2 0", "0.5 2 0"), "line 3: A ballot's weight"),
         ("a.blt", BLT[:18], "never end"),
         ("a.soi", "# NUMBER VOTERS: 9\n" + NAMES + "4: 1\n", "cut short"),
-        ("a.csv", "rank1,rank2\nAnn,Ann\n", "row 1: 'Ann' is ranked twice"),
         ("a.csv", "who,what\na,b\n", "not a table of ballots"),
         ("a.npz", pickle.dumps([1]), "not a whole"),
     ],

@@ -134,6 +134,7 @@ class TestOnASimulatedCity:
     def test_the_forecast_allows_for_the_cache(self, city, screened, whole, monkeypatch, capsys):
         monkeypatch.setattr("zoo.relevance.forecast._pace", lambda *_: 1.0)
         corpus, cpu = zoo.PostsData(city).corpus, torch.device("cpu")
+        assert f"Read {len(corpus):,} rows" in capsys.readouterr().err
         forecast(zoo.load(screened.folder), corpus, cpu, screen=False)
         assert not capsys.readouterr().err
         monkeypatch.setenv("ZOO_CACHE_GB", "0")

@@ -72,7 +72,7 @@ def test_an_optimizer_and_a_scheduler_are_used(cli, recipe, optimizer):
 )
 def test_a_setting_without_effect_is_refused(cli, flags):
     said = cli("fit", f"--model.encoder={FROZEN}", *flags.split(), "--out=run", fails=True)
-    assert said.startswith("zoo: ") and "no effect" in said
+    assert said.splitlines()[-1].startswith("zoo: ") and "no effect" in said
     assert not Path("run").exists()
 
 

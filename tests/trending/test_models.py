@@ -58,10 +58,16 @@ def test_lone_and_equal_ratings_give_no_nan(spec, values):
 
 
 def test_an_actual_rating_replaces_the_predicted_one():
-    fans = [(f"u{n}", item, rating, 0) for n in range(30) for item, rating in (("x", 5), ("y", 4))]
-    today = [(user, item, 4, 86_400) for user in "uvw" for item in "xy"]
+    fans = [
+        (f"u{n}", item, rating, "2024-03-04")
+        for n in range(30)
+        for item, rating in (("x", 5), ("y", 4))
+    ]
+    today = [(user, item, 4, "2024-03-05") for user in "uvw" for item in "xy"]
     events = pl.DataFrame(
-        [*fans, ("odd", "x", 3, 0), *today], ["user", "item", "value", "time"], orient="row"
+        [*fans, ("odd", "x", 3, "2024-03-04"), *today],
+        ["user", "item", "value", "time"],
+        orient="row",
     )
     contest = zoo.trends(events, model="svd", k=1)._stream.tracks[None].latest
     first = contest.profile.top(1)[contest.voters == text_keys(["odd"]), 0]

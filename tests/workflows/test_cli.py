@@ -1,5 +1,6 @@
 import csv
 import inspect
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -73,7 +74,7 @@ def here(cli, files):
 def test_a_mistake_gets_one_message_and_leaves_nothing(cli, here, command, message):
     said = cli(*command.split(), fails=True)
     assert message in said
-    assert said.startswith("zoo: ")
+    assert re.match(r"(Read .*\n)?zoo: ", said)
     assert not Path("o").exists()
 
 
@@ -94,7 +95,7 @@ def test_light_commands_are_quiet_and_import_no_torch(here, command):
     done = subprocess.run(
         [sys.executable, "-c", check, *command.split()], capture_output=True, text=True
     )
-    assert (done.returncode, done.stderr.replace("Written to o\n", "")) == (0, "")
+    assert (done.returncode, re.sub(r"Read .*\n|Written to o\n", "", done.stderr)) == (0, "")
 
 
 def test_the_output_contract(cli, here):

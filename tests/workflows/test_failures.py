@@ -11,8 +11,8 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import pytest
+import pyzstd
 import xlsxwriter
-import zstandard
 from polars.testing import assert_frame_equal
 
 import zoo
@@ -92,14 +92,16 @@ def oversized(tmp_path_factory):
         sheet.write_row(0, 0, ["user", "item", "time"])
         sheet.write("XFD1048576", "stray")
     (folder / "bomb.csv.zst").write_bytes(
-        zstandard.compress(b"user,item,time\n") + zstandard.compress(b"a" * 10**7) * 400
+        pyzstd.compress(b"user,item,time\n") + pyzstd.compress(b"a" * 10**7) * 400
     )
     nothing = pl.repeat(None, 60_000_000, dtype=pl.Boolean)
     pl.select(user=nothing).write_parquet(folder / "bomb.parquet", row_group_size=10**7)
     np.savez_compressed(folder / "bomb.npz", voters=np.zeros((5_000_000, 8)), items=np.eye(8))
     (folder / "long.csv").write_text(f"user,time,group,text\nu,0,a,{'rent #a ' * 300_000}\n")
     (folder / "k.txt").write_text("rent")
-    (folder / "stray.csv").write_text("user,item,time\na,x,0\na,x,1700000000\nb,x,1700000000\n")
+    (folder / "stray.csv").write_text(
+        "user,item,time\na,x,1970-01-01\na,x,1700000000\nb,x,1700000000\n"
+    )
     (folder / "many.blt").write_text("1000000000 1\n")
     (folder / "unloved.blt").write_text("100000 10\n1 1 0\n0\n" + '"a"\n' * 100_000)
     return folder

@@ -25,7 +25,7 @@ NASTY = [
 @pytest.fixture(scope="module")
 def nasty(tmp_path_factory):
     events = [
-        (f"u{user}", item, 0)
+        (f"u{user}", item, "2024-03-04")
         for n, item in enumerate([*NASTY, "loser"])
         for user in range(9 * n, 9 * n + 8 - n)
     ]

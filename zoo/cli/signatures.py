@@ -12,7 +12,11 @@ from docstring_parser import google
 REQUIRED: Any = object()
 
 # The classes whose fields a twin takes as keyword arguments, by the file that defines them.
-_OPTION_CLASSES = {"TrendSettings": "trending/settings.py", "Layout": "tables/layout.py"}
+_OPTION_CLASSES = {
+    "TrendSettings": "trending/settings.py",
+    "Layout": "tables/layout.py",
+    "BallotOptions": "elections/formats/marks.py",
+}
 
 
 class Parameter(NamedTuple):

@@ -25,6 +25,7 @@ class Election:
     count: Count
     withdrawn: list[int]
     vetoed: list[int]
+    by_lot: set[int] | None = None  # the winners whose seats the lot decided, if that was sought
 
     @property
     def winners(self) -> list[int]:
@@ -71,6 +72,8 @@ class Election:
             reached = tally >= count.quota - 1e-6
             verb = "reaching" if reached else "no rival being left, short of"
             reason += f", {verb} the quota of {_amount(count.quota)}"
+        if won and self.by_lot is not None:
+            return reason + (". A lot decided this seat." if item in self.by_lot else ".")
         round_ = count.rounds[number - 1]
         # Where one round elects many, its tie is for the last seat.
         tied = round_.tie and (len(round_.elected) < 2 or tally == final[round_.elected[-1]])

@@ -170,8 +170,15 @@ class Profile(ABC):
         narrowed = self._fresh()
         narrowed.names = [name for name, kept in zip(self.names, keep) if kept]
         narrowed.__dict__.update(item_keys=self.item_keys[keep], voter_keys=self.voter_keys)
+        narrowed.__dict__.update(lot=self.lot[keep].argsort().argsort())
         narrowed._keep_items(keep)
         return narrowed
+
+    def with_lot(self, lot: Ints) -> Self:
+        """The same ballots, with another draw to settle ties between items."""
+        other = copy.copy(self)
+        other.__dict__.update(lot=lot, on_decision=_ignore)
+        return other
 
     def shard(self) -> Self:
         """This process's share of the rows. Every process must then make the same calls."""

@@ -15,7 +15,7 @@ from zoo.relevance.keywords import Keywords
 from zoo.support.progress import progress
 from zoo.support.text import cleaned
 from zoo.tables import Table
-from zoo.tables.kinds import LONGEST_POST, refuse_long_posts
+from zoo.tables.kinds import census
 from zoo.tables.values import in_order
 
 NEUTRAL = "neutral"
@@ -66,9 +66,7 @@ def audit_keywords(posts: Table, keywords: Keywords, confidence: float = 0.99) -
     author = pl.col("user").hash() if clustered else pl.lit(0, pl.UInt64)
     known = pl.col("user").is_not_null() if clustered else pl.lit(False)
     rows = posts.frame.select("group", "text", author=pl.when(known).then(author))
-    counts = rows.group_by("group", "author").agg(posts=pl.len(), longest=LONGEST_POST)
-    authors = posts.using(counts).read()
-    refuse_long_posts(authors.drop_in_place("longest"), posts.name)
+    authors = census(posts, pl.col("group"), pl.when(known).then(author).alias("author"))
     groups = in_order(authors["group"])
     if len(groups) < 2:
         raise ZooError(

@@ -12,7 +12,7 @@ from zoo.support.hashing import Keys, counter_keys, text_keys
 from zoo.support.progress import progress
 from zoo.support.text import cleaned
 from zoo.tables import Table
-from zoo.tables.kinds import LONGEST_POST, refuse_long_posts
+from zoo.tables.kinds import census
 from zoo.tables.values import in_order, parse_labels, refuse_unread
 
 _SPLITS = {"train": "train", "training": "train", "test": "test", "testing": "test"}
@@ -35,17 +35,14 @@ class Corpus:
 
     @cached_property
     def _census(self) -> pl.DataFrame:
-        counts = self.posts.frame.group_by("group").agg(pl.len(), longest=LONGEST_POST)
-        census = self.posts.using(counts).read()
-        refuse_long_posts(census["longest"], self.posts.name)
-        return census
+        return census(self.posts, pl.col("group"))
 
     @cached_property
     def groups(self) -> list[str]:
         return in_order(self._census["group"])
 
     def __len__(self) -> int:
-        return int(self._census["len"].sum())
+        return int(self._census["posts"].sum())
 
     def batches(self, rows: int = 50_000) -> Iterator[pl.DataFrame]:
         """`row`, `id`, cleaned `text`, `group` as an index, `gold`, `split`, matched `keywords`,

@@ -18,6 +18,7 @@ _MAX_EXCLUDED, _EXCLUDED_WEIGHT, _FIRM_WEIGHT = 2000, 1.0, 0.3  # an answer weig
 _MATCHES_RIDGE, _EXCLUSION_RIDGE = 1.3, 6.0
 _MIN_EXCLUDED_LIKENESS = 4.0  # standard deviations
 _GROWING_CERTAINTY = 0.6  # an ordinary post's odds become 1 to 30,000, from 1 to 30
+_GROWING_WITHOUT_ANSWERS = 0.3  # exclusions lie near the topic, and say little of ordinary posts
 
 
 def encode_together(scorer: Scorer, texts: list[str]) -> Tensor:
@@ -93,7 +94,8 @@ def correct(scorer: Scorer, examples: Batch) -> None:
     logits, taught = scorer.logits(represented), some.answered | some.excluded
     # A score understates how sure the model is far from the cut-off. Taken as a probability, it
     # would make each no about an ordinary post a small surprise, and many would lower every score.
-    logits = logits * (1 + _GROWING_CERTAINTY * logits.abs())
+    growth = _GROWING_CERTAINTY if some.answered.any() else _GROWING_WITHOUT_ANSWERS
+    logits = logits * (1 + growth * logits.abs())
     scorer.correction.fit(
         some.texts,
         represented[:, : scorer.encoder.dim],

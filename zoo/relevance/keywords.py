@@ -9,27 +9,25 @@ from pathlib import Path
 import polars as pl
 
 from zoo.errors import ZooError
+from zoo.relevance.keyword_files import QUOTED, keywords_in, lines_in
 from zoo.support.paths import local
-from zoo.support.text import UNSPACED, cleaned
-from zoo.tables import decoded_text, scan_table
-from zoo.tables.files import expand, format_of
-from zoo.tables.grids import sheet_cells
+from zoo.support.text import UNSPACED, cleaned, folded
+from zoo.tables import scan_table
+from zoo.tables.files import format_of
 
 KeywordSource = str | os.PathLike[str] | Sequence[str]
 
 MAX_KEYWORDS = 100_000
 _LETTER = rf"[[\p{{L}}\p{{N}}\p{{M}}]--[{UNSPACED}]]"
 _WORD_START, _WORD_END = "\x01", "\x02"
-_QUOTED = r'^["\u201c\u201e](.+)["\u201d\u201c]$'
-_HEADERS = ("keyword", "keywords")
-_HEADER = re.compile(r'(?im)(^|[,;\t]) *"?keywords?"? *([,;\t]|$)')
 
 
 class Keywords:
     """Matches in any letter case at the start of a word or, with `substring`, anywhere.
 
-    Keywords are plain text. One in double quotes matches only as whole words. Marking where words
-    start and end, in both keywords and posts, turns the search into one multi-literal pass.
+    Keywords are plain text. One in double quotes matches only as whole words, and a * at
+    the end changes nothing. Marking where words start and end, in both keywords and posts, turns
+    the search into one multi-literal pass.
     """
 
     def __init__(
@@ -37,11 +35,14 @@ class Keywords:
     ) -> None:
         self.substring = substring
         self.name = name
-        listed = pl.DataFrame({"word": [word.strip() for word in words]}, {"word": pl.String})
+        listed = pl.DataFrame(
+            {"word": [re.sub(r"(?<=\w)\*$", "", word.strip()) for word in words]},
+            {"word": pl.String},
+        )
         listed = listed.filter(pl.col("word") != "").with_columns(
-            pl.col("word").str.replace(_QUOTED, '"$1"'),
-            plain=cleaned(pl.col("word").str.replace(_QUOTED, "$1")).str.to_lowercase(),
-            whole=pl.col("word").str.contains(_QUOTED),
+            pl.col("word").str.replace(QUOTED, '"$1"'),
+            plain=folded(cleaned(pl.col("word").str.replace(QUOTED, "$1"))),
+            whole=pl.col("word").str.contains(QUOTED),
         )
         if not 0 < len(listed) <= MAX_KEYWORDS:
             raise ZooError(f"{name} has {len(listed):,} keywords. List 1 to {MAX_KEYWORDS:,}.")
@@ -70,7 +71,7 @@ class Keywords:
         shipped = Path(str(files("zoo.configs") / "keywords" / f"{path.stem}.txt"))
         if not path.is_file() and str(source) == path.stem and shipped.exists():
             path = shipped
-        return cls(_words_in(path, encoding), substring, os.fspath(source))
+        return cls(keywords_in(path, encoding), substring, os.fspath(source))
 
     def find(self, texts: pl.Series) -> pl.DataFrame:
         """Each (`at`, `keyword`) once, as indexes, with the marked `text`. Takes cleaned texts."""
@@ -80,7 +81,7 @@ class Keywords:
             texts.to_frame("text")
             .lazy()
             .with_row_index("at")
-            .with_columns(text.str.to_lowercase())
+            .with_columns(folded(text))
             .filter(text.str.contains_any(self._plain))
             .with_columns(_marked(text))
             .with_columns(keyword=found)
@@ -115,30 +116,16 @@ def _marked(text: pl.Expr) -> pl.Expr:
     return text.str.replace_all(f"{_LETTER}+", _WORD_START + "${0}" + _WORD_END)
 
 
-def _words_in(path: Path, encoding: str | None) -> list[str]:
-    if format_of(path) in (".txt", ".csv", ".tsv", ""):
-        text = decoded_text(path, encoding)
-        if not _HEADER.search(text):
-            # In a spreadsheet's export, quotes belong to the format and not to the keyword.
-            padding = ' \t,;"' if format_of(path) in (".csv", ".tsv") else " \t,;"
-            lines = (line.strip(padding) for line in text.split("\n"))
-            return [line if re.match(_QUOTED, line) else line.strip('"') for line in lines]
-    elif format_of(path) == ".xlsx":
-        cells = sheet_cells(expand(path)[0], _HEADERS)
-        if cells.width == 1 and not _HEADER.search("\n".join(cells.to_series().drop_nulls())):
-            return cells.to_series().drop_nulls().to_list()
-    table = scan_table(path, [], _HEADERS, {"encoding": encoding})
-    if not table.columns:
-        raise ZooError(f"{path} has no column 'keyword'. Put that word above the keywords.")
-    return table.read().to_series().drop_nulls().to_list()
-
-
 def read_exclusions(source: KeywordSource, encoding: str | None) -> Keywords:
-    """Phrases or example posts: as keywords are given, or in a table's `text` column."""
-    if isinstance(source, str | os.PathLike) and format_of(local(source)) not in (".txt", ""):
+    """Phrases or example posts: one on each line, or in a table's `text` column."""
+    if not isinstance(source, str | os.PathLike) or not local(source).is_file():
+        return Keywords.read(source, encoding=encoding)
+    if format_of(local(source)) not in (".txt", ""):
         try:
             table = scan_table(source, ["text"], layout={"encoding": encoding}, may_be_empty=True)
         except ZooError:  # it has no such column, and may be a plain list
-            return Keywords.read(source, encoding=encoding)
-        return Keywords(table.read()["text"].drop_nulls(), name=os.fspath(source))
-    return Keywords.read(source, encoding=encoding)
+            pass
+        else:
+            return Keywords(table.read()["text"].drop_nulls(), name=os.fspath(source))
+    # A post may hold commas and "AND", so a line is not split as one of keywords is.
+    return Keywords(lines_in(local(source), encoding)[0], name=os.fspath(source))

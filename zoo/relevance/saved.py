@@ -9,8 +9,9 @@ from safetensors.torch import load_file, save_file
 from zoo.errors import ZooError
 from zoo.relevance.correction import Correction
 from zoo.relevance.scorer import Scorer
-from zoo.runs.atomic import replacing
+from zoo.runs.atomic import replacing, write_atomically
 from zoo.runs.folder import MODEL, is_finished
+from zoo.runs.provenance import file_fingerprint
 from zoo.runs.upgrade import FORMAT_1_CUT_OFF, with_lexicon
 from zoo.support.devices import best_device, own_device
 from zoo.support.paths import PathLike, local
@@ -18,6 +19,7 @@ from zoo.support.serial import read_json, to_json
 
 FORMAT = 2
 _DESCRIPTION, _WEIGHTS, _ENCODER = "model.json", "heads.safetensors", "encoder"
+_CHECKSUMS = "checksums.json"
 _EXTRA_STATE = "_extra_state"  # torch's key for what `get_extra_state` returns
 
 
@@ -66,6 +68,16 @@ def save_heads(scorer: Scorer, folder: Path) -> None:
     }
     with replacing(folder / _WEIGHTS) as scratch:
         save_file(tensors, scratch)
+    write_atomically(folder / _CHECKSUMS, to_json(_checksums(folder)))
+
+
+def _checksums(folder: Path) -> dict[str, str]:
+    files = [folder / _WEIGHTS, *(folder / _ENCODER).rglob("[!.]*")]
+    return {
+        path.relative_to(folder).as_posix(): file_fingerprint([path])
+        for path in sorted(files)
+        if path.is_file()
+    }
 
 
 def heads_file(run: PathLike) -> Path:
@@ -84,7 +96,13 @@ def load_scorer(run: PathLike) -> Scorer:
         saved, state = read_json(folder / _DESCRIPTION), load_file(folder / _WEIGHTS)
         if saved["format"] > FORMAT:
             raise ZooError(f"{run} has model format {saved['format']}. Upgrade fairzoo.")
-        if saved["format"] == 1:
+        if saved["format"] > 1:
+            found = _checksums(folder)
+            if changed := [
+                n for n, then in read_json(folder / _CHECKSUMS).items() if found.get(n) != then
+            ]:
+                raise ValueError(f"{changed[0]} is not as it was saved")
+        else:
             heads = with_lexicon(saved["heads"], saved["lexicon"])
             saved |= {"heads": heads, "cut_off": FORMAT_1_CUT_OFF}
         files = {key: (folder / name).resolve() for key, name in saved["encoder_files"].items()}

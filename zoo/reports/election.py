@@ -123,6 +123,8 @@ def election_report(
         f"Under {rule}, {election.voters:,} voters elect "
         f"{shown}{' and more' if len(reasons) > 10 else ''}."
     )
+    if lucky := [names[item] for item in election.winners if item in (election.by_lot or ())]:
+        finding += f" A lot decided the seat{'s' if lucky[1:] else ''} of {', '.join(lucky[:10])}."
     if election.abstentions:
         finding += f" {election.abstentions:,} more have no preference, and abstain."
     if election.vetoed:

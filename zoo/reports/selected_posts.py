@@ -6,11 +6,10 @@ import polars as pl
 
 from zoo.relevance.corpus import Corpus
 from zoo.relevance.evaluation import Ranking
+from zoo.runs.folder import SELECTED
 from zoo.support.progress import note
 from zoo.tables.values import ROUNDED_ID, ROUNDED_REMEDY
 from zoo.tables.writing import FOR_EXCEL, to_csv
-
-_SELECTED = "selected.csv"
 
 
 def note_faulty_ids(ids: pl.Series) -> None:
@@ -27,7 +26,7 @@ def write_selected(corpus: Corpus, ranking: Ranking, folder: Path) -> None:
     """For people who work in a spreadsheet. In batches, as a broad topic can be gigabytes."""
     scores, written = ranking.score[ranking.selected], 0
     posts = corpus.posts.at_rows(ranking.row[ranking.selected])
-    with (folder / _SELECTED).open("w", encoding="utf-8", newline="") as file:
+    with (folder / SELECTED).open("w", encoding="utf-8", newline="") as file:
         file.write(FOR_EXCEL + "id,score,group,text\n")
         for batch in posts.batches():
             score = pl.Series(scores[written : written + len(batch)]).round(6)

@@ -3,7 +3,7 @@
 import errno
 import os
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -19,6 +19,7 @@ METRICS = "metrics.json"  # moved in last: it is what marks a folder as finished
 REPORT = "report.html"
 ELECTION = "election.json"
 SCORES = "scores.parquet"
+SELECTED = "selected.csv"
 MODEL = "model"
 FACTORS = "factors.npz"
 CHECKPOINTS = "checkpoints"
@@ -28,6 +29,10 @@ ANSWERED = "answered.parquet"  # the posts whose answers a run was given
 _STAGE = ".unfinished"
 _READY = ".finished"
 _MANIFEST = ".run"
+_LOCK = ".lock"  # it stays: Windows cannot delete it while it is held, and afterwards another may
+# The settings that name what a command reads.
+_INPUTS = {"run", "runs", "sheets", "topic", "pretrained", "ckpt_path", "posts", "events", "users"}
+_INPUTS |= {"ballots", "items", "labels", "platform", "truth"}
 
 
 class Run:
@@ -39,6 +44,7 @@ class Run:
 
     def begin(self, config: Mapping[str, Any]) -> None:
         """Record the config. What an interrupted run left is kept only if its config is equal."""
+        refuse_replacing(self.folder, _inputs_in(config))
         if not self.continues(config):
             remove(self.stage / CONFIG)  # first, or a kill here would leave half a run to resume
             for leftover in list(self.stage.iterdir()):
@@ -102,9 +108,9 @@ def open_run(out: PathLike, overwrite: bool = False) -> Iterator[Run]:
         remedy = f"The disk filled up while writing {out}. Free some space, and run it again"
         raise OSError(errno.ENOSPC, remedy) from error
     finally:
-        if created:
+        if created and {path.name for path in run.folder.glob("*")} <= {_LOCK}:
             with suppress(OSError):
-                run.folder.rmdir()
+                remove(run.folder)
 
 
 def refuse_occupied(out: PathLike) -> None:
@@ -142,7 +148,45 @@ def read_run(folder: PathLike) -> tuple[dict[str, Any], dict[str, Any]]:
     folder = local(folder)
     if not is_finished(folder):
         raise ZooError(f"{folder} is not a finished run. Give a folder that --out wrote.")
-    return upgraded_config(read_yaml(folder / CONFIG)), read_json(folder / METRICS)
+    return upgraded_config(read_config(folder)), read_json(folder / METRICS)
+
+
+def read_config(folder: Path) -> dict[str, Any]:
+    config = read_yaml(folder / CONFIG)
+    provenance = config.get("provenance")  # it is written last, so a cut-off file lacks it
+    sections = [config[name] for name in ("data", "settings", "trainer") if name in config]
+    if not (
+        isinstance(config.get("command"), str)
+        and isinstance(provenance, dict)
+        and {"data", "versions"} <= provenance.keys()
+        and all(isinstance(section, dict) for section in sections)
+    ):
+        raise ZooError(f"{folder / CONFIG} is damaged. Copy it again, or repeat the command.")
+    return config
+
+
+def refuse_replacing(out: PathLike | None, inputs: Iterable[Any]) -> None:
+    """No command may replace a run that it reads, or whose files it reads."""
+    if out is None or not (local(out) / _MANIFEST).exists():
+        return
+    folder = local(out).resolve()
+    for source in inputs:
+        if not isinstance(source, str | os.PathLike):
+            continue
+        path, own = local(source).resolve(), [folder / name for name in _own_files(folder)]
+        if path == folder or any(path.is_relative_to(file) for file in own):
+            raise ZooError(
+                f"This command reads {source}, which --out {out} would replace. "
+                "Choose another --out."
+            )
+
+
+def _inputs_in(settings: Any, is_input: bool = False) -> Iterator[Any]:
+    if isinstance(settings, Mapping):
+        for key, value in settings.items():
+            yield from _inputs_in(value, key in _INPUTS) if key != "provenance" else ()
+    elif is_input:
+        yield from settings if isinstance(settings, list) else [settings]
 
 
 def _move_in(folder: Path) -> None:
@@ -174,12 +218,11 @@ def _locked(folder: Path) -> Iterator[bool]:
     """Says whether this process got the folder to itself."""
     from filelock import FileLock, Timeout
 
-    lock = FileLock(folder / ".lock", timeout=0)
+    lock = FileLock(folder / _LOCK, timeout=0)
     with suppress(Timeout):
         lock.acquire()
     try:
         yield lock.is_locked
     finally:
         if lock.is_locked:
-            (folder / ".lock").unlink(missing_ok=True)
             lock.release()

@@ -13,8 +13,13 @@ from zoo.support.serial import plain
 _LIBRARIES = ("torch", "lightning", "transformers", "polars")
 
 
-def run_config(command: str, options: Mapping[str, Any], data: str = "") -> dict[str, Any]:
-    """`options` are the arguments that repeat the run, and `data` is its inputs' fingerprint."""
+def run_config(
+    command: str, options: Mapping[str, Any], data: str = "", read: Any = None
+) -> dict[str, Any]:
+    """`options` are the arguments that repeat the run, and `data` is its inputs' fingerprint.
+
+    `read` is the account of what was found in the main input.
+    """
     versions = {
         point.dist.name: point.dist.version
         for kind in registry.KINDS
@@ -23,7 +28,7 @@ def run_config(command: str, options: Mapping[str, Any], data: str = "") -> dict
         if point.dist
     }
     versions |= {name: version(name) for name in _LIBRARIES}
-    provenance = {"data": data, "versions": versions}
+    provenance = {"data": data, "versions": versions} | ({"read": read} if read else {})
     return plain({"command": command, **options, "provenance": provenance})
 
 

@@ -1,19 +1,32 @@
 """What counts as a post's words and hashtags, as Polars expressions."""
 
+import html
+from functools import cache
+
 import polars as pl
 
-_LINK = r"(?:(?i-u:https?://|www\.)|pic\.twitter\.com/)[!-~]+"
+_LINK = r"(?:(?i-u:https?://|\bwww\.)|pic\.twitter\.com/)[!-~]+"
 _USER_NAME = r"(?-u:\B)@[A-Za-z0-9_]+(?:[.@-][A-Za-z0-9_]+)*"
 _EMOJI = r"[\p{Extended_Pictographic}\p{Emoji_Modifier}\p{Regional_Indicator}\u{FE0F}\u{20E3}]"
-_CUT = "\x01"  # stands in for an ellipsis, which normalising would turn into three full stops
-_ENTITIES = {"&amp;": "&", "&lt;": "<", "&gt;": ">", "&quot;": '"', "&#39;": "'", "\u2019": "'"}
+_BLOCKS = "p|br|div|li|ul|ol|blockquote|pre|h[1-6]"
+_ELEMENT = rf"(?i-u)</?(?:{_BLOCKS}|a|span|b|i|u|em|strong|code|img)(?: +[a-z-]+=| */?>)"
+_ENTITY = r"&#?[A-Za-z0-9]{1,32};"
+_USUAL_ENTITIES = {"&amp;": "&", "&lt;": "<", "&gt;": ">", "&quot;": '"', "&#39;": "'"}
+
+# As in twitter-text: besides letters, marks and digits, the joiners and the punctuation that
+# Hebrew, Japanese, Tibetan and Catalan use inside words.
+_IN_TAG = (
+    r"\p{L}\p{M}\p{Nd}_\u{200C}\u{200D}\u{A67E}\u{5BE}\u{5F3}\u{5F4}\u{FF5E}\u{301C}\u{309B}"
+    r"\u{309C}\u{30A0}\u{30FB}\u{3003}\u{F0B}\u{F0C}\u{B7}"
+)
+_HASH = r"#\u{FF03}"
 
 # Scripts that put no space between words, where a word can start at any character.
 UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}"
 
 
 def cleaned(text: pl.Expr) -> pl.Expr:
-    """Posts as models read them: without links, emoji and user names, and with single spaces.
+    """Posts as models read them: without HTML, links, emoji and user names, and with single spaces.
 
     Args:
         text: a Polars expression for raw posts.
@@ -27,12 +40,23 @@ def cleaned(text: pl.Expr) -> pl.Expr:
     """
     noise = rf"(?:{_LINK}|{_USER_NAME}|{_EMOJI}\u{{200D}}?)"
     return (
-        text.str.replace_all(noise, " ")
-        .str.replace_many(_ENTITIES)
+        without_html(text)
+        .str.replace_all(noise, " ")
+        .str.replace_all("\u2019", "'", literal=True)
         .str.normalize("NFKC")
         .str.replace_all(r"\s{2,}|[^\S ]", " ")
         .str.strip_chars()
     )
+
+
+def without_html(text: pl.Expr) -> pl.Expr:
+    """Elements become their text, and entities their characters, also those escaped twice."""
+    return text.map_batches(_without_html, pl.String, is_elementwise=True)
+
+
+def folded(text: pl.Expr) -> pl.Expr:
+    """Unicode's case folding, but for the dotted capital I, which becomes a plain i."""
+    return text.str.to_lowercase().str.replace_many(_foldings())
 
 
 def words(text: pl.Expr) -> pl.Expr:
@@ -41,10 +65,35 @@ def words(text: pl.Expr) -> pl.Expr:
 
 
 def hashtags(text: pl.Expr) -> pl.Expr:
-    """Each hashtag once, in lower case; not numbers (#1), nor tags that an ellipsis cuts off."""
-    unlinked = text.str.replace_all(rf"{_LINK}|&#\w+;", " ")
-    unlinked = unlinked.str.replace_all("\u2026", _CUT).str.normalize("NFKC").str.to_lowercase()
-    tags = unlinked.str.extract_all(rf"(?:\B|[{UNSPACED}])#\w+{_CUT}?")
-    tag = pl.element().str.extract(r"(#.*)")
-    whole = tag.filter(~tag.str.contains(rf"^#\d+$|{_CUT}$"))
-    return tags.list.eval(whole).list.unique(maintain_order=True)
+    """Each hashtag once, case-folded, by twitter-text's rules; not those that an ellipsis cuts."""
+    unlinked = without_html(text).str.replace_all(_LINK, " ")
+    # What stands before or after a tag and spoils it is matched too, so as to be seen below.
+    spoiler = rf"[[&{_IN_TAG}]--[\u{{FE0E}}\u{{FE0F}}]]"
+    found = unlinked.str.extract_all(
+        rf"{spoiler}?[{_HASH}][{_IN_TAG}]+(?:[{_HASH}\u{{2026}}]|://)?"
+    )
+    tag = pl.element()
+    whole = tag.str.contains(rf"^[{_HASH}][{_IN_TAG}]+$") & tag.str.contains(r"[\p{L}\p{M}]")
+    tag = tag.filter(whole & ~tag.str.contains(r"^.[\u{FE0F}\u{20E3}]"))
+    return found.list.eval(folded(tag.str.normalize("NFKC"))).list.unique(maintain_order=True)
+
+
+def _without_html(texts: pl.Series) -> pl.Series:
+    """Only the few posts that need it go through Python."""
+    if len(marked_up := texts.str.contains(_ELEMENT).arg_true()):
+        from selectolax.lexbor import LexborHTMLParser
+
+        pages = texts[marked_up].str.replace_all(rf"(?i)</?(?:{_BLOCKS})\b", "\n$0")
+        plain = [LexborHTMLParser(page).text().strip() for page in pages]
+        texts = texts.clone().scatter(marked_up, plain)
+    texts = texts.str.replace_many(_USUAL_ENTITIES)
+    if len(escaped := texts.str.contains(_ENTITY).arg_true()):
+        texts = texts.scatter(escaped, [html.unescape(text) for text in texts[escaped]])
+    return texts
+
+
+@cache
+def _foldings() -> dict[str, str]:
+    """Where folding differs from lower case, as for the sharp s and the final sigma."""
+    letters = (letter for letter in map(chr, range(0x2000)) if letter.islower())
+    return {"i\u0307": "i"} | {c: c.casefold() for c in letters if c.casefold() != c}

@@ -1,31 +1,37 @@
 """Finding users' files and opening them as text, through compression and within limits."""
 
+import codecs
 import errno
 import glob
 import gzip
 import io
+import re
 import shutil
 import tempfile
 import weakref
 import zipfile
 import zlib
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import IO, Any
 
-import zstandard
+import pyzstd
 
 from zoo.errors import ZooError
 from zoo.support.paths import local
+from zoo.support.progress import note
 
 MAX_EXPANSION = 500  # text compresses about 5 to 1, and a repetitive log 50 to 1
 ALWAYS_ALLOWED_BYTES = 2**28
+CHARACTERS_PER_BROKEN_ONE = 100_000  # with more that are broken, the encoding is another
 
-JSON = (".jsonl", ".ndjson", ".json")
+JSON = (".jsonl", ".ndjson", ".json", ".js")
 PARQUET = (".parquet", ".pq")
 _COMPRESSED = (".gz", ".zst", ".zstd")
+_BROKEN = re.compile("[\udc80-\udcff]")
+_CHUNK = 2**22
 
 
 def format_of(path: Path) -> str:
@@ -98,11 +104,12 @@ def first_line(path: Path, encoding: str | None = None) -> str:
 
 @contextmanager
 def opened(path: Path, encoding: str | None) -> Iterator[IO[str]]:
-    openers: dict[str, Any] = {".gz": gzip.open, ".zst": _open_zstd, ".zstd": _open_zstd}
+    """`encoding` is for a file that is not UTF-8. A broken byte comes as a lone surrogate."""
     try:
+        needed = encoding and codecs.lookup(encoding) and not _is_utf8(path)
         with (
-            openers.get(path.suffix.lower(), open)(path, "rb") as raw,
-            io.TextIOWrapper(raw, encoding or "utf-8-sig") as stream,
+            _unpacked(path) as raw,
+            io.TextIOWrapper(raw, encoding if needed else "utf-8-sig", "surrogateescape") as stream,
         ):
             yield stream
     except UnicodeError:
@@ -114,21 +121,43 @@ def opened(path: Path, encoding: str | None) -> Iterator[IO[str]]:
         raise ZooError(f"{encoding!r} is not an encoding. Try cp1252 or utf-16.") from None
     except FileNotFoundError:
         raise ZooError(f"{path} does not exist. Check the path.") from None
-    except (gzip.BadGzipFile, EOFError, zlib.error, zstandard.ZstdError) as error:
+    except (gzip.BadGzipFile, EOFError, zlib.error, pyzstd.ZstdError) as error:
         raise ZooError(f"{path} is damaged or cut short ({error}). Copy it again.") from None
 
 
-def _open_zstd(path: Path, mode: str) -> Any:
-    # Reddit's dumps are packed with a 2 GB window.
-    return zstandard.open(path, mode, dctx=zstandard.ZstdDecompressor(max_window_size=2**31))
+def _unpacked(path: Path) -> Any:
+    if path.suffix.lower() in (".zst", ".zstd"):  # Reddit's dumps are packed with a 2 GB window
+        return pyzstd.open(path, level_or_option={pyzstd.DParameter.windowLogMax: 31})
+    return gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb")
+
+
+def _is_utf8(path: Path, whole: bool = False) -> bool:
+    """By the first stretch that is not ASCII, or by all of it. UTF-16 shows by its zero bytes."""
+    decode = codecs.getincrementaldecoder("utf-8")().decode
+    with _unpacked(path) as raw, suppress(UnicodeError):
+        while (chunk := raw.read(_CHUNK)) and b"\0" not in chunk[:200]:
+            if not decode(chunk, len(chunk) < _CHUNK).isascii() and not whole:
+                return True
+            check_expansion(path, raw.tell())
+        return not chunk
+    return False
 
 
 def _chunks(path: Path, stream: IO[str]) -> Iterator[str]:
-    size = 0
-    while chunk := stream.read(2**22):
+    size = broken = 0
+    while chunk := stream.read(_CHUNK):
         size += len(chunk)
         check_expansion(path, size)
+        try:
+            chunk.encode()
+        except UnicodeError:
+            chunk, count = _BROKEN.subn("\ufffd", chunk)
+            # A character that is cut short leaves up to three bytes.
+            if (broken := broken + count) > 3 * (size // CHARACTERS_PER_BROKEN_ONE):
+                raise
         yield chunk
+    if broken:
+        note(f"{path}: {broken:,} bytes are no text, and were replaced.")
 
 
 class Scratch:
@@ -139,7 +168,11 @@ class Scratch:
         if path.suffix.lower() not in _COMPRESSED and not encoding:
             with path.open("rb") as raw:
                 start = raw.read(2**16)
-            if b"\r" not in start and not start.startswith(b"\xef\xbb\xbf"):
+            if (
+                b"\r" not in start
+                and not start.startswith(b"\xef\xbb\xbf")
+                and _is_utf8(path, whole=True)
+            ):
                 return path
         with opened(path, encoding) as stream:
             return self.write(_chunks(path, stream))

@@ -33,7 +33,8 @@ class _Header(NamedTuple):
     @property
     def merit(self) -> tuple[int, int, int]:
         """The first row with the most known names or, failing any, the widest."""
-        return self.known, 0 if self.known else sum(map(bool, self.names)), -self.row
+        width = max((at for at, name in enumerate(self.names, 1) if name), default=0)
+        return self.known, 0 if self.known else width, -self.row
 
 
 def scan_delimited(
@@ -153,12 +154,30 @@ def _find_header(rows: Iterable[Sequence[str | None]], headers: Collection[str])
 
 def _data_rows(cells: pl.LazyFrame) -> pl.LazyFrame:
     """Without empty rows, or the header again where files were joined end to end."""
+    cells = _without_survey_headers(cells)
     names = cells.collect_schema().names()
     filled = pl.any_horizontal(pl.all().str.strip_chars() != "")
     if len(names) == 1:  # a line of "" is an empty post, and a blank one an empty row
         return cells.filter(filled | (pl.first() == ""))
     is_header = pl.all_horizontal(pl.nth(at).eq_missing(name) for at, name in enumerate(names))
     return cells.filter(filled, ~is_header)
+
+
+def _without_survey_headers(cells: pl.LazyFrame) -> pl.LazyFrame:
+    """Qualtrics adds questions and ids below the header, and SurveyMonkey a row of kinds."""
+    first = cells.head(2).collect()
+    rows = [[cell for cell in row if cell] for row in first.rows()]
+    for number, row in enumerate(rows, 1):
+        if row and all(cell.startswith('{"ImportId"') for cell in row):
+            # Only the question's row names the options of a ranking, as in "Rank these - Oak".
+            asked = {
+                name: text
+                for name, text in first.row(0, named=True).items()
+                if number > 1 and text and re.fullmatch(r"Q[\d.]+_\d+", name)
+            }
+            return cells.slice(number).rename(asked if len({*asked.values()}) == len(asked) else {})
+    is_kinds = rows and rows[0] and {*rows[0]} <= {"Response", "Open-Ended Response"}
+    return cells.slice(1) if is_kinds else cells
 
 
 def _field(separator: str) -> str:

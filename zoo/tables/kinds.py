@@ -1,18 +1,21 @@
 """The kinds of table: posts, users, events, and the lists that trends are judged by."""
 
 from datetime import UTC, datetime
-from typing import cast
+from pathlib import Path
+from typing import Any, cast
 
 import polars as pl
 
 from zoo.errors import ZooError
 from zoo.support.progress import note
-from zoo.support.text import hashtags
+from zoo.support.text import folded, hashtags
+from zoo.tables.files import format_of
 from zoo.tables.layout import Layout, Source
-from zoo.tables.table import Table, scan_table
+from zoo.tables.table import LIST_MARK, Table, scan_table
 from zoo.tables.times import parse_times
 from zoo.tables.values import (
     filled,
+    named,
     parse_numbers,
     refuse_rounded,
     refuse_unread,
@@ -21,9 +24,9 @@ from zoo.tables.values import (
 )
 
 MAX_POST_CHARACTERS = 1_000_000
-LONGEST_POST = pl.col("text").str.len_chars().max()
 _UNKNOWN = ("unknown", "na", "n/a", "nan", "null", "?", "-")
 _EARLIEST, _LATEST = datetime(1000, 1, 1, tzinfo=UTC), datetime.max.replace(tzinfo=UTC)
+_PRINTED_LIST = r"""^(?:\[\s*(?:['"].*['"]|[\d, ]*)\s*\]|c\(".*"\)|\{[^{}:]*\})$"""
 _NOBODY = ("[deleted]", "[removed]")
 
 
@@ -55,11 +58,11 @@ def read_users(source: Source, layout: Layout | None = None) -> pl.DataFrame:
     """One row a user: `user`, and every other column as a demographic."""
     layout = layout or {}
     # A column option may have been meant for the posts, so here the usual name serves too.
-    named = {role: cast(str, layout.get(role, role)).lower() for role in ("user", "group")}
+    called = {role: cast(str, layout.get(role, role)).lower() for role in ("user", "group")}
     reading = _encoding_of(layout)
-    table = scan_table(source, [], ["user", "group", *named.values()], reading, keep_others=True)
+    table = scan_table(source, [], ["user", "group", *called.values()], reading, keep_others=True)
     users = table.read()
-    for role, name in named.items():
+    for role, name in called.items():
         if name != role and name in users.columns:
             users = users.drop(role, strict=False).rename({name: role})
     if "user" not in users.columns:
@@ -82,11 +85,12 @@ def read_events(
     may_be_empty: bool = False,
     timed: bool = True,
     by: str | None = None,
+    record: dict[str, Any] | None = None,
 ) -> pl.DataFrame:
     """A log's rows as they stand: `user`, `time`, `item` or `text`, and `value` and `id` if any.
 
     Unless it must be `timed`, a log without times is in the order of its rows. The column that `by`
-    names, if the log has it, becomes `by`.
+    names, if the log has it, becomes `by`. What was read is added to `record`.
     """
     layout, extra = layout or {}, [by.strip().lower()] if by else []
     required = ["user", "time"] if timed else ["user"]
@@ -114,14 +118,64 @@ def read_events(
     rows = rows.with_columns(_user(), times)
     if "value" in rows.columns:
         rows = rows.with_columns(parse_numbers(rows["value"], table.place))
+    table.account.rows = len(rows)
     if "item" in rows.columns:
-        rows = rows.with_columns(item_names())
-    whole = rows.drop_nulls([name for name in ("user", "time", "item") if name in rows.columns])
+        rows = _one_item_a_row(rows).with_columns(item_names())
+    whole = rows
+    for role in ("user", "time", "item"):
+        if role in rows.columns:
+            table.account.left_out[f"rows without a{'n' if role == 'item' else ''} {role}"] = whole[
+                role
+            ].null_count()
+            whole = whole.drop_nulls(role)
     if whole.is_empty() and not may_be_empty:
         raise ZooError(f"{table.name} has no row with a user, a time and an item. Fill them in.")
-    if len(whole) < len(rows):
-        note(f"{table.name}: left out {len(rows) - len(whole):,} rows without user, time or item.")
+    note(table.account.sentence())
+    if record is not None:
+        record |= table.account.record()
     return whole
+
+
+def census(posts: Table, *keys: pl.Expr) -> pl.DataFrame:
+    """How many `posts` each value of the keys has. This one pass also checks and reports them."""
+    text, account = pl.col("text"), posts.account
+    # Between two stray quotes, whole rows become one cell, which is still legal CSV.
+    cells = len(account.columns) + len(account.unused)
+    further_cells = rf"(?:[,;\t][^\s,;][^\n,;\t]*){{{min(max(cells - 1, 1), 5)},}}"
+    like_rows = text.str.contains(rf"(?:\n[^\n,;\t]*{further_cells}){{2}}")
+    is_delimited = format_of(Path(posts.name)) in (".csv", ".tsv", ".txt")
+    counts = posts.frame.group_by(keys).agg(
+        posts=pl.len(),
+        longest=text.str.len_chars().max(),
+        merged=pl.col("row").filter(like_rows).min() if is_delimited else pl.lit(None, pl.UInt32),
+    )
+    found = posts.using(counts).read()
+    refuse_long_posts(found["longest"], posts.name)
+    if account.rows is None:
+        account.rows = int(found["posts"].sum())
+        note(account.sentence())
+        if (row := found["merged"].min()) is not None:
+            note(
+                f"{posts.place(cast(int, row))}: this post holds what look like rows. "
+                "Check it for a stray quote."
+            )
+    return found.drop("longest", "merged")
+
+
+def _one_item_a_row(rows: pl.DataFrame) -> pl.DataFrame:
+    """A cell may list several: as JSON does, or as Python, R or PostgreSQL print a list."""
+    item = pl.col("item").str.strip_chars()
+    is_printed = item.str.contains(_PRINTED_LIST)
+    if not rows.select((is_printed | pl.col("item").str.starts_with(LIST_MARK)).any()).item():
+        return rows
+    inside = item.str.replace(r"^c?[\[({]", "").str.replace(r"[\])}]$", "")
+    printed = inside.str.extract_all(r"""'[^']*'|"[^"]*"|[^,\s'"][^,]*""").list.eval(
+        pl.element().str.strip_chars("'\"")
+    )
+    marked = pl.col("item").str.strip_prefix(LIST_MARK).str.split(LIST_MARK)
+    return rows.with_columns(item=pl.when(is_printed).then(printed).otherwise(marked)).explode(
+        "item", empty_as_null=True
+    )
 
 
 def read_lists(source: Source, layout: Layout) -> pl.DataFrame:
@@ -159,8 +213,8 @@ def events_of_posts(rows: pl.DataFrame) -> pl.DataFrame:
 
 def item_names() -> pl.Expr:
     """Hashtags that differ in letter case alone are one item. Other ids keep their case."""
-    item = stripped("item")
-    hashtag = item.str.normalize("NFKC").str.to_lowercase()
+    item = named("item")
+    hashtag = folded(item.str.normalize("NFKC"))
     return pl.when(item.str.starts_with("#")).then(hashtag).otherwise(item.str.normalize("NFC"))
 
 
@@ -174,7 +228,7 @@ def _row_number() -> pl.Expr:
 
 
 def _user() -> pl.Expr:
-    return pl.when(~stripped("user").is_in(_NOBODY)).then(stripped("user")).alias("user")
+    return pl.when(~named("user").is_in(_NOBODY)).then(named("user")).alias("user")
 
 
 def category(table: Table, column: str) -> pl.Expr:

@@ -22,6 +22,7 @@ class Layout(TypedDict, total=False):
         value: the column of ratings, durations or counts.
         split: the column that says train, val or test.
         gold: the column of true labels.
+        export: the platform whose format the file has, or none. By default its fields tell.
         encoding: of text files that are not UTF-8, as in cp1252 or utf-16.
         time_format: how times are spelled, as in '%d/%m/%Y %H:%M'.
         timezone: of times without an offset.
@@ -36,6 +37,7 @@ class Layout(TypedDict, total=False):
     value: str
     split: str
     gold: str
+    export: str
     encoding: str | None
     time_format: str
     timezone: str | None

@@ -9,6 +9,7 @@ import polars as pl
 from zoo.errors import ZooError
 from zoo.tables import grids, records
 from zoo.tables.files import JSON, PARQUET, Scratch, check_expansion, first_line, format_of
+from zoo.tables.layout import Layout
 
 _ANY_TEXT = (".txt", ".log", "")  # Reddit's dumps are JSON Lines named RC_2020-10.zst
 _MIN_ROW_BYTES = 16  # of one cell, as text in memory
@@ -19,7 +20,11 @@ _DELIMITED = (".csv", ".tsv", ".tab", *_ANY_TEXT)
 class TableFile:
     path: Path
     headers: Collection[str]  # the wanted columns, in lower case
-    encoding: str | None
+    layout: Layout
+
+    @property
+    def encoding(self) -> str | None:
+        return self.layout.get("encoding")
 
     def scan(self, scratch: Scratch, every_column: bool) -> pl.LazyFrame:
         suffix = format_of(self.path)
@@ -31,7 +36,7 @@ class TableFile:
             return grids.read_sheet(self.path, self.headers)
         if self._is_json():
             wanted = None if every_column else self.headers
-            return records.scan_records(self.path, wanted, self.encoding, scratch)
+            return records.scan_records(self.path, wanted, self.layout, scratch)
         if suffix in _DELIMITED:
             return grids.scan_delimited(self.path, self.headers, self.encoding, scratch)
         raise ZooError(f"{self.path}: save it as CSV, TSV, JSON Lines, Parquet or xlsx, named so.")

@@ -6,6 +6,7 @@ other fields in a platform's dump may change their type from one record to the n
 
 import glob
 import json
+import re
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -14,7 +15,10 @@ from typing import Any
 import polars as pl
 
 from zoo.errors import ZooError
-from zoo.tables.files import Scratch, decoded_text, first_line, opened
+from zoo.tables.documents import SCRIPT, needs_unwrapping, posts_in
+from zoo.tables.exports import export_of
+from zoo.tables.files import Scratch, decoded_text, opened
+from zoo.tables.layout import Layout
 
 _EXAMPLES = 200  # records that are read to learn the fields' names
 _REMEDY = "Write one JSON object on each line, or one array of them."
@@ -24,24 +28,50 @@ Fields = dict[Keys, bool]  # and whether each holds lists
 
 
 def scan_records(
-    path: Path, wanted: Collection[str] | None, encoding: str | None, scratch: Scratch
+    path: Path, wanted: Collection[str] | None, layout: Layout, scratch: Scratch
 ) -> pl.LazyFrame:
     """`wanted` are lower-case names, or None for all. Other fields are listed, but left null."""
-    if first_line(path, encoding).startswith("["):
-        plain = scratch.write(f"{json.dumps(record)}\n" for record in _array(path, encoding))
-    else:
-        plain = scratch.plain(path, encoding)
+    encoding = layout.get("encoding")
+    plain = _as_lines(path, encoding, scratch)
     fields = _discover(pl.scan_lines(plain, glob=False), wanted)
     if not fields:
         raise ZooError(f"{path}, {faulty_record(path, encoding) or f'line 1: no field. {_REMEDY}'}")
-    kept = [keys for keys in fields if wanted is None or _name(keys) in wanted]
-    for keys in filter(fields.__getitem__, kept):
-        raise ZooError(f"{path}: the field {'.'.join(keys)} holds lists. Give it one value a row.")
-    records = pl.scan_ndjson(glob.escape(str(plain)), schema=_schema(kept or [*fields][:1]))
+    names = {*map(_name, fields)}
+    if wanted is not None and (export := export_of(names, layout.get("export"))):
+        # Some of its fields, such as a long retweet's, may be too rare to have been seen.
+        rare = [tuple(name.split(".")) for name in export.fields if name.lower() not in names]
+        fields = _without_parents(fields | dict.fromkeys(rare, False))
+        wanted = {*wanted, *map(str.lower, export.fields)}
+    kept = {
+        keys: listed for keys, listed in fields.items() if wanted is None or _name(keys) in wanted
+    }
+    schema = _schema(kept or dict([*fields.items()][:1]))
+    records = pl.scan_ndjson(glob.escape(str(plain)), schema=schema)
     return records.select(
         (_field(keys) if keys in kept else pl.lit(None, pl.String)).alias(name)
         for name, keys in {".".join(keys): keys for keys in fields}.items()
     )
+
+
+def _as_lines(path: Path, encoding: str | None, scratch: Scratch) -> Path:
+    """A file with one plain record on each line. Most dumps are that already."""
+    with opened(path, encoding) as stream:
+        first = next((line for line in stream if line.strip()), "")
+    if (record := _parsed(first)) is None and re.match(r"\s*(\[|\{\s*$|window\.)", first):
+        values: Iterable[Any] = [_document(path, encoding)]
+    elif record is not None and needs_unwrapping(record):
+        values = _records(path, scratch.plain(path, encoding))
+    else:
+        return scratch.plain(path, encoding)
+    return scratch.write(f"{json.dumps(post)}\n" for value in values for post in posts_in(value))
+
+
+def _records(path: Path, plain: Path) -> Iterator[dict[str, Any]]:
+    with plain.open(encoding="utf-8") as lines:
+        for line in filter(str.strip, lines):
+            if (record := _parsed(line)) is None:
+                raise ZooError(f"{path}, {faulty_record(plain, None)}")
+            yield record
 
 
 def faulty_record(path: Path, encoding: str | None) -> str | None:
@@ -53,9 +83,9 @@ def faulty_record(path: Path, encoding: str | None) -> str | None:
     return None
 
 
-def _array(path: Path, encoding: str | None) -> list[Any]:
+def _document(path: Path, encoding: str | None) -> Any:
     try:
-        return json.loads(decoded_text(path, encoding))
+        return json.loads(SCRIPT.sub("", decoded_text(path, encoding), 1))
     except (ValueError, RecursionError) as error:
         raise ZooError(f"{path} cannot be read as JSON: {error}. {_REMEDY}") from None
 
@@ -80,7 +110,11 @@ def _fields_of(lines: Iterable[str]) -> Fields:
     for line in lines:
         for keys, value in _leaves(_parsed(line) or {}):
             fields[keys] = fields.get(keys, False) or isinstance(value, list)
-    # Where it is null, a parent looks like a leaf.
+    return _without_parents(fields)
+
+
+def _without_parents(fields: Fields) -> Fields:
+    """Where it is null, a parent looks like a leaf."""
     parents = {keys[:depth] for keys in fields for depth in range(len(keys))}
     return {keys: listed for keys, listed in fields.items() if keys not in parents}
 
@@ -103,11 +137,13 @@ def _name(keys: Keys) -> str:
     return ".".join(keys).strip().lower()
 
 
-def _schema(fields: list[Keys]) -> dict[str, Any]:
-    inner = {key: [keys[1:] for keys in fields if keys[0] == key] for key, *_ in fields}
-    return {
-        key: pl.Struct(_schema(rest)) if any(rest) else pl.String for key, rest in inner.items()
-    }
+def _schema(fields: Fields) -> dict[str, Any]:
+    schema: dict[str, Any] = {}
+    for key in dict.fromkeys(keys[0] for keys in fields):
+        inner = {keys[1:]: listed for keys, listed in fields.items() if keys[0] == key}
+        leaf = pl.List(pl.String) if inner.get(()) else pl.String
+        schema[key] = pl.Struct(_schema(inner)) if any(inner) else leaf
+    return schema
 
 
 def _field(keys: Keys) -> pl.Expr:

@@ -9,15 +9,21 @@ from typing import Any
 import polars as pl
 
 from zoo.errors import ZooError
+from zoo.support.text import without_html
+from zoo.tables.account import Account
+from zoo.tables.exports import export_of
 from zoo.tables.files import Scratch, expand
 from zoo.tables.layout import Layout, Source, describe, is_path
 from zoo.tables.readers import TableFile
+
+LIST_MARK = "\x1f"  # before each item of a cell that holds a list
 
 
 @dataclass(frozen=True)
 class Table:
     name: str
     frame: pl.LazyFrame
+    account: Account
     _parts: Sequence[tuple[TableFile, pl.LazyFrame]] = ()
     _scratch: Scratch | None = None
 
@@ -39,6 +45,7 @@ class Table:
     def at_rows(self, rows: Any) -> "Table":
         """The posts with these numbers in their `row` column, in the table's order."""
         chosen = self.frame.filter(pl.col("row").is_in(pl.Series(rows).implode()))
+        chosen = chosen.with_columns(without_html(pl.col("text")))  # people will read these
         # Copying lets go of the buffers of all the rows that were passed over.
         return self.using(chosen.with_columns(pl.col(pl.String) + ""))
 
@@ -83,18 +90,23 @@ def scan_table(
     wanted = {role: (options.get(role) or role).strip() for role in (*required, *optional)}
     needed = {role for role in wanted if role in required or options.get(role)}
     name = describe(source)
+    account = Account(name)
+
+    def select(frame: pl.LazyFrame, place: str) -> pl.LazyFrame:
+        return _select(frame, wanted, needed, keep_others, place, options, account)
+
     if is_path(source):
         scratch, parts = Scratch(), []
         for path in expand(Path(source)):
-            file = TableFile(path, {*map(str.lower, wanted.values())}, options.get("encoding"))
+            file = TableFile(path, {*map(str.lower, wanted.values())}, layout or {})
             with _explained(str(path), [file]):
                 frame = file.scan(scratch, keep_others)
-                parts.append((file, _select(frame, wanted, needed, keep_others, str(path))))
+                parts.append((file, select(frame, str(path))))
         whole = pl.concat([frame for _, frame in parts], how="diagonal")
-        table = Table(name, whole, parts, scratch)
+        table = Table(name, whole, account, parts, scratch)
     else:
         with _explained(name, []):
-            table = Table(name, _select(from_memory(source), wanted, needed, keep_others, name))
+            table = Table(name, select(from_memory(source), name), account)
     if not may_be_empty and table.columns and table.using(table.frame.head(1)).read().is_empty():
         raise ZooError(f"{table.name} has a header but no rows. Add data, or check the path.")
     return table
@@ -111,18 +123,39 @@ def from_memory(frame: Any) -> pl.LazyFrame:
 
 
 def _select(
-    frame: pl.LazyFrame, wanted: Mapping[str, str], needed: set[str], keep_others: bool, name: str
+    frame: pl.LazyFrame,
+    wanted: Mapping[str, str],
+    needed: set[str],
+    keep_others: bool,
+    name: str,
+    options: Mapping[str, Any],
+    account: Account,
 ) -> pl.LazyFrame:
     fields = dict(_fields(frame.collect_schema()))
-    chosen, used = {}, set()
+    chosen: dict[str, pl.Expr] = {}
+    used: dict[str, str] = {}  # by role
     for role, column in wanted.items():
         matches = [field for field in fields if field.strip().lower() == column.lower()]
         if len(matches) > 1 or any(f"{found}_duplicated_" in " ".join(fields) for found in matches):
             raise ZooError(f"{name} has more than one column called {column!r}. Rename one.")
         if matches:
-            chosen[role] = fields[matches[0]]
-            used.add(matches[0])
-    if missing := [role for role in wanted if role in needed and role not in chosen]:
+            used[role] = matches[0]
+    export = export_of(fields, options.get("export")) if "text" in wanted else None
+    if export:
+        cells = {
+            key.strip().lower(): _as_text(field, kind, key, name)
+            for key, (field, kind) in fields.items()
+            if key.strip().lower() in map(str.lower, export.fields)
+        }
+        for role in wanted:
+            is_settled = options.get(role) or (role in used and role not in ("id", "text"))
+            if not is_settled and (found := export.value(role, cells)):
+                chosen[role], used[role] = found
+        if tests := [cells[key] == value for key, value in export.only.items() if key in cells]:
+            frame = frame.filter(tests)
+            account.policy["only"] = dict(export.only)
+        account.export = export.name
+    if missing := [role for role in wanted if role in needed and role not in used]:
         flags = " and ".join(f"--{role}" for role in missing if role in Layout.__annotations__)
         raise ZooError(
             f"{name} has no column {' or '.join(repr(wanted[role]) for role in missing)}. "
@@ -130,9 +163,14 @@ def _select(
             + (f"Name the right one with {flags}." if flags else "Rename the right one.")
         )
     if keep_others:
-        others = {key.strip().lower(): value for key, value in fields.items() if key not in used}
-        chosen |= {key: value for key, value in others.items() if key and key not in chosen}
-    return frame.select(_as_text(*field, role, name).alias(role) for role, field in chosen.items())
+        others = {key.strip().lower(): key for key in fields if key not in used.values()}
+        used |= {role: key for role, key in others.items() if role and role not in used}
+    account.columns |= {role: key.strip() for role, key in used.items()}
+    account.unused = [] if export else [key for key in fields if key not in used.values()]
+    return frame.select(
+        (chosen[role] if role in chosen else _as_text(*fields[key], role, name)).alias(role)
+        for role, key in used.items()
+    )
 
 
 def _fields(
@@ -148,6 +186,8 @@ def _fields(
 
 
 def _as_text(field: pl.Expr, kind: pl.DataType, role: str, name: str) -> pl.Expr:
+    if role == "item" and isinstance(kind, pl.List) and not kind.inner.is_nested():
+        return LIST_MARK + field.cast(pl.List(pl.String)).list.join(LIST_MARK)
     if kind.is_nested():
         raise ZooError(f"{name}: the {role} column holds lists. Give it one value a row.")
     if kind.is_float():

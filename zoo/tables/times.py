@@ -1,6 +1,7 @@
 """Text cells to times. What cannot be read, or could mean two things, is refused by row."""
 
 import re
+from contextlib import suppress
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
@@ -23,6 +24,7 @@ _PLAIN_DATES = ("%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%d %B %Y", "%B %d, %Y", "%d
 _EXCEL_1970, _EXCEL_DAYS = 25_569, (29_000, 73_000)  # the second is 1979 to 2099
 _DAY_AND_MONTH = r"^(\d\d?)[./-](\d\d?)[./-](\d{4}|\d\d)\b,?"
 _EXAMPLES = 200
+_FIRST_UNIX_TIME = 1e8  # in 1973. A smaller number is more likely a year, a counter or a blank
 
 
 def checked_zone(name: str | None) -> str:
@@ -40,13 +42,36 @@ def parse_times(text: pl.Series, place: Place, layout: Layout) -> pl.Series:
         wall = ((numbers - _EXCEL_1970) * 86_400).round() * 10**6
         times = _in_utc(wall.cast(pl.Int64, strict=False).cast(pl.Datetime("us")), zone)
     elif spelled:
+        if "%Z" in spelled:  # Polars would skip the name, and EST is more than one zone
+            text, spelled = text.str.replace(r"\b(UTC|GMT)\b", "+0000"), spelled.replace("%Z", "%z")
         times = _parse(text, spelled, zone)
     else:
         times = _from_numbers(text, numbers, place, zone)
         if (words := text.set(numbers.is_not_null(), None)).count():
             times = times.fill_null(_from_words(words, place, zone))
     remedy = "Write ISO 8601, or give the spelling with --time-format, as in '%d/%m/%Y %H:%M'."
+    if len(unread := text.filter(times.is_null()).drop_nulls()[:1]):
+        if re.search(r"\d (?![AP]M\b)[A-Z]{2,4}T\b", unread[0]):
+            remedy = (
+                "A zone's short name can mean several. Write an offset such as -05:00, "
+                "or remove the name and give --timezone."
+            )
+        elif re.fullmatch(r"-?[\d.]+", unread[0]) and not spelled:
+            remedy = (
+                "As Unix time it would lie before 1973. If that is meant, give --time-format %s."
+            )
+        elif zone != "UTC" and _exists_in_utc(unread, layout):
+            remedy = (
+                f"The clocks in {zone} skipped that time, when summer time began. "
+                "Mend it, or check --timezone."
+            )
     return refuse_unread(text, times, place, remedy)
+
+
+def _exists_in_utc(text: pl.Series, layout: Layout) -> bool:
+    with suppress(ZooError):
+        return bool(parse_times(text, str, layout | {"timezone": None}).count())
+    return False
 
 
 def parse_time(text: str, option: str, timezone: str | None) -> datetime:
@@ -71,8 +96,15 @@ def _from_numbers(text: pl.Series, numbers: pl.Series, place: Place, zone: str) 
         whole = text.set(~lengths.is_in([8, 12, 14]).fill_null(False), None).str.pad_end(14, "0")
         return _parse(whole, "%Y%m%d%H%M%S", zone)
     # Seconds, milliseconds, microseconds and nanoseconds each span their own range of digits.
-    size = pl.lit(numbers).abs()
-    per_unit = pl.when(size < 1e11).then(1e6).when(size < 1e14).then(1e3)
+    size = pl.lit(numbers)
+    per_unit = (
+        pl.when(size < _FIRST_UNIX_TIME)
+        .then(None)
+        .when(size < 1e11)
+        .then(1e6)
+        .when(size < 1e14)
+        .then(1e3)
+    )
     per_unit = per_unit.when(size < 1e17).then(1.0).when(size < 1e19).then(1e-3)
     microseconds = (pl.lit(numbers) * per_unit).round().cast(pl.Int64, strict=False)
     return pl.select(microseconds.cast(_TIME)).to_series()

@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from zoo.errors import ZooError
+from zoo.support.text import folded
 
 Place = Callable[[int], str]  # a row, from 0, as a message names it
 
@@ -14,7 +15,21 @@ ROUNDED_REMEDY = (
     "is a long id that a spreadsheet or a float has rounded. Export it again, with that column as "
     "text."
 )
-_MISSING = ("", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NaT", "null", "NULL", "None", "\\N")
+_MISSING = (
+    "",
+    "NA",
+    "N/A",
+    "n/a",
+    "#N/A",
+    "NaN",
+    "nan",
+    "NaT",
+    "null",
+    "NULL",
+    "None",
+    "\\N",
+    "<NA>",
+)
 _TRUE = ("1", "true", "t", "yes", "y")
 _FALSE = ("0", "false", "f", "no", "n")
 
@@ -23,14 +38,22 @@ def stripped(column: str) -> pl.Expr:
     return pl.col(column).str.strip_chars().replace("", None)
 
 
+def named(column: str) -> pl.Expr:
+    """Ids and names: null where a value is missing, and 2 for the 2.0 that a float makes of it."""
+    text = pl.col(column).str.strip_chars()
+    return (
+        pl.when(~text.is_in(_MISSING)).then(text.str.replace(r"^(-?\d+)\.0$", "$1")).alias(column)
+    )
+
+
 def respelled(labels: pl.Expr, counts: pl.DataFrame) -> pl.Expr:
     """Labels that differ only in case, spacing, Unicode form or a full stop take the commonest.
 
     `counts` has each `spelling` and its `len`; a label that it lacks becomes null.
     """
-    tidy = stripped("spelling").str.normalize("NFC")
-    folded = tidy.str.normalize("NFKC").str.to_lowercase().str.replace_all(r"\s+", " ")
-    known = counts.with_columns(tidy=tidy, folded=folded.str.strip_suffix(".")).drop_nulls()
+    tidy = named("spelling").str.normalize("NFC")
+    alike = folded(tidy.str.normalize("NFKC")).str.replace_all(r"\s+", " ")
+    known = counts.with_columns(tidy=tidy, folded=alike.str.strip_suffix(".")).drop_nulls()
     known = known.with_columns(pl.col("len").sum().over("tidy")).sort(
         "len", "tidy", descending=True
     )

@@ -59,7 +59,7 @@ def audit(
         out: a folder to write.
         overwrite: replace the run that the folder holds.
         wandb: also log to this project of Weights & Biases.
-        **layout: `text`, `group`, `user` and `encoding`.
+        **layout: `text`, `group`, `user`, `export` and `encoding`.
 
     Returns:
         The lean of the whole list and of each keyword, and any suggestions.
@@ -90,7 +90,12 @@ def audit(
             options = {"posts": located(posts), "keywords": listed.words, "users": located(users)}
             settings = {"confidence": confidence, "substring": substring, "suggest": suggest}
             recorder.begin(
-                run_config("audit", {**options, **settings, **layout}, fingerprint(posts, users))
+                run_config(
+                    "audit",
+                    {**options, **settings, **layout},
+                    fingerprint(posts, users),
+                    table.account.record(),
+                )
             )
         if recorder.run and (plot := report.sections[0].plot):
             recorder.run.write_json("audit.json", result.to_dict())

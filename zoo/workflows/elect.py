@@ -3,8 +3,9 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple, Unpack
+from dataclasses import dataclass, field, fields, replace
+from functools import partial
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -12,6 +13,8 @@ from zoo import registry
 from zoo.elections import Profile, RankedProfile, axioms
 from zoo.elections.election import Election, hold_election
 from zoo.elections.formats import BallotFile, read_ballots
+from zoo.elections.formats.marks import BallotOptions
+from zoo.elections.lots import seats_by_lot
 from zoo.elections.metrics import flat_metrics, measure
 from zoo.errors import ZooError
 from zoo.reports.election import count_sheet, election_report, rounds_of
@@ -20,12 +23,14 @@ from zoo.runs.folder import ELECTION
 from zoo.runs.provenance import run_config
 from zoo.support.parallel import process_rank
 from zoo.support.paths import PathLike
-from zoo.support.progress import progress
-from zoo.tables import Layout, Source
+from zoo.support.progress import note, progress
+from zoo.tables import Layout, Source, describe
 from zoo.tables.sources import fingerprint, located
 from zoo.tables.writing import to_csv
 
 DEFAULT_SEATS = 10
+_LISTED_CANDIDATES = 20
+_POLICY = ("overvote", "skipped", "write_ins")
 
 
 class Winner(NamedTuple):
@@ -51,6 +56,7 @@ class ElectionResult(Result):
             "seats": election.seats,
             "voters": election.voters,
             "abstentions": election.abstentions,
+            "by_lot": sorted(item + 1 for item in election.by_lot or ()),
             "quota": election.count.quota,
             "unit": election.count.unit,
             "withdrawn": [item + 1 for item in election.withdrawn],
@@ -74,7 +80,7 @@ def elect(
     out: PathLike | None = None,
     overwrite: bool = False,
     wandb: Wandb = None,
-    **layout: Unpack[Layout],
+    **options: Any,
 ) -> ElectionResult:
     """Count one election.
 
@@ -93,7 +99,7 @@ def elect(
         out: a folder to write.
         overwrite: replace the run that the folder holds.
         wandb: also log to this project of Weights & Biases.
-        **layout: `item`, `group` and `encoding`.
+        **options: those of `BallotOptions`, and `item`, `group` and `encoding`.
 
     Returns:
         The winners, why each won, the rounds of the count and the metrics.
@@ -103,12 +109,16 @@ def elect(
         3
     """
     counter, name = registry.create("rules", rule), str(registry.Choice.parse(rule))
+    policy = {f.name: options.pop(f.name) for f in fields(BallotOptions) if f.name in options}
+    layout = cast(Layout, options)
     if isinstance(ballots, Profile):
         file = BallotFile(ballots)
     elif isinstance(ballots, np.ndarray | list):
         file = BallotFile(RankedProfile.from_rankings(ballots, seed=seed))
     else:
-        file = read_ballots(ballots, seed, device, layout)
+        file = read_ballots(ballots, seed, device, layout, BallotOptions(**policy))
+        if not process_rank()[0]:
+            note(_what_was_read(file, describe(ballots)))
     seats = k if k is not None else file.seats or DEFAULT_SEATS
     profile, groups = file.profile.shard(), file.groups
     if groups and profile.sharded:
@@ -117,10 +127,10 @@ def elect(
         out = wandb = None
     with recording(out, overwrite, wandb) as recorder:
         try:
+            hold = partial(hold_election, counter, seats=seats, withdrawn=file.withdrawn, veto=veto)
             with _shown(profile, seats):
-                election = hold_election(
-                    counter, profile, seats, withdrawn=file.withdrawn, veto=veto
-                )
+                election = hold(profile)
+            election = replace(election, by_lot=seats_by_lot(election, profile, hold))
         except ZooError as error:
             where = f"{ballots}: " if isinstance(ballots, str | os.PathLike) else ""
             raise ZooError(f"{where}{error}") from None
@@ -144,13 +154,24 @@ def elect(
         if out or wandb:
             source = None if isinstance(ballots, Profile | np.ndarray | list) else ballots
             options = {"ballots": located(source), "k": seats, "veto": veto, "seed": seed, **layout}
-            options |= {"rule": rule, "check": check}
-            recorder.begin(run_config("elect", options, fingerprint(source)))
+            options |= {"rule": rule, "check": check} | policy
+            read = file.account and file.account.record()
+            recorder.begin(run_config("elect", options, fingerprint(source), read))
         if recorder.run:
             recorder.run.write_json(ELECTION, result.to_dict())
             recorder.run.write("count.csv", to_csv(count_sheet(election)))
         recorder.finish(result)
     return result
+
+
+def _what_was_read(file: BallotFile, name: str) -> str:
+    voters, names = int(file.profile.weights.sum(dtype=np.int64)), file.profile.names
+    listed = f": {'; '.join(names)}" if len(names) <= _LISTED_CANDIDATES else ""
+    counts = f"{voters:,} voters and {len(names):,} candidates{listed}"
+    if file.account is None:
+        return f"Read {name}, with {counts}."
+    policy = ", ".join(f"--{key.replace('_', '-')} {file.account.policy[key]}" for key in _POLICY)
+    return f"{file.account.sentence()}\nIt has {counts}. The policy is {policy}."
 
 
 @contextmanager

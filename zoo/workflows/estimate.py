@@ -7,7 +7,7 @@ from zoo.errors import ZooError
 from zoo.relevance import estimation
 from zoo.reports.estimates import estimates_report
 from zoo.reports.recording import Result, Wandb, recording
-from zoo.runs.folder import SCORES
+from zoo.runs.folder import SCORES, refuse_replacing
 from zoo.runs.provenance import run_config
 from zoo.support.paths import PathLike, local
 from zoo.support.progress import note
@@ -54,6 +54,7 @@ def estimate(
     filled = [sheet for sheet in sheets if not any(sheet is other for other in others)]
     if not filled:
         raise ZooError("Give the run and at least one filled sheet: zoo estimate RUN SHEET.")
+    refuse_replacing(out, [run, *sheets])
     scored = ScoredPosts(run, posts)
     # Each set of posts to judge: the start of its metrics' names, its title, and its members.
     sets = [("", str(run) if others else "selection", scored.selected)]

@@ -110,8 +110,11 @@ def running(
             and local(exclude).exists()
         ):
             tables.append(exclude)
+        read = None
+        if corpus := getattr(experiment.datamodule, "corpus", None):  # its length takes the census
+            read = corpus.posts.account.record()
         config = run_config(
-            experiment.stage, {**experiment.resolved(), **options}, fingerprint(*tables)
+            experiment.stage, {**experiment.resolved(), **options}, fingerprint(*tables), read
         )
         config["provenance"] |= provenance or {}
         resumed = out is not None and Run(local(out)).continues(config)

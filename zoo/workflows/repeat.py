@@ -9,7 +9,7 @@ from typing import Any, get_args, get_type_hints
 import zoo
 from zoo.errors import ZooError, choices_hint
 from zoo.reports.recording import Result, Wandb
-from zoo.runs.folder import ANSWERS, CONFIG, UPDATES
+from zoo.runs.folder import ANSWERS, CONFIG, UPDATES, refuse_replacing
 from zoo.runs.upgrade import upgraded_config
 from zoo.support.paths import PathLike, local
 from zoo.support.serial import read_yaml
@@ -49,6 +49,7 @@ def repeat(
         True
     """
     path = local(config) / CONFIG if local(config).is_dir() else local(config)
+    refuse_replacing(out, [path])
     options = upgraded_config(read_yaml(path))
     command, tracked = str(options.pop("command", None)), options.pop("wandb", None)
     provenance = options.pop("provenance", None)

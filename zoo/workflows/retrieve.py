@@ -100,7 +100,7 @@ def retrieve(
         settings: sections of a recipe, for anything that has no argument here.
         overwrite: replace the run that the folder holds.
         wandb: also log to this project of Weights & Biases.
-        **layout: `text`, `id`, `group`, `user`, `split`, `gold` and `encoding`.
+        **layout: `text`, `id`, `group`, `user`, `split`, `gold`, `export` and `encoding`.
 
     Returns:
         The scores, the metrics and the folder.

@@ -11,12 +11,12 @@ from zoo import registry
 from zoo.errors import ZooError, choices_hint
 from zoo.reports.recording import Recorder, Result, Wandb, recording
 from zoo.reports.trends import trends_report
-from zoo.runs.folder import CONFIG, UPDATES
+from zoo.runs.folder import UPDATES, read_config
 from zoo.runs.provenance import run_config
 from zoo.simulation import Platform, or_simulated
 from zoo.support.paths import PathLike, local
 from zoo.support.progress import note
-from zoo.support.serial import plain, read_yaml
+from zoo.support.serial import plain
 from zoo.support.text import hashtags
 from zoo.tables import Layout, Source, describe, read_events, read_users
 from zoo.tables.kinds import read_lists, read_rankings
@@ -103,7 +103,7 @@ def trends(
         overwrite: replace the run that the folder holds.
         wandb: also log to this project of Weights & Biases.
         **options: those of `TrendSettings`, and `user`, `item`, `time`, `value`, `text`, `id`,
-            `group`, `encoding` and `time_format`.
+            `group`, `export`, `encoding` and `time_format`.
 
     Returns:
         The winners of every cycle under each rule, the cycles, and the metrics.
@@ -128,8 +128,8 @@ def trends(
 
     with recording(resume or out, overwrite or bool(resume), wandb) as recorder:
         if resume:
-            stream, config = saved.load_stream(local(resume)), read_yaml(local(resume) / CONFIG)
-            kept = plain(asdict(stream.runner.settings)) | {"topic": config["topic"]}
+            stream, config = saved.load_stream(local(resume)), read_config(local(resume))
+            kept = plain(asdict(stream.runner.settings)) | {"topic": config.get("topic")}
             for name, value in (chosen | {"out": out, "topic": located(topic)}).items():
                 if value is not None and plain(value) != kept.get(name):
                     flag = name.replace("_", "-")
@@ -233,7 +233,12 @@ def _read_log(
     settings, users = runner.settings, runner.tables.users
     timed = not Calendar(settings.every).is_whole
     rows = read_events(
-        or_simulated(events), layout, may_be_empty=resumed, timed=timed, by=settings.by
+        or_simulated(events),
+        layout,
+        may_be_empty=resumed,
+        timed=timed,
+        by=settings.by,
+        record=None if resumed else provenance.setdefault("read", {}),
     )
     if not resumed and "item" not in rows.columns:
         tagged = hashtags(pl.col("text")).list.len() > 0
@@ -245,7 +250,7 @@ def _read_log(
     if settled != settings:
         model = registry.resolve("preferences", settled.model or "").as_spec()
         stream.runner = CycleRunner(replace(settled, model=model), runner.tables)
-    if not (topic := config["topic"]):
+    if not (topic := config.get("topic")):
         return rows
     from zoo.workflows import _topic_votes  # only --topic needs torch
 
@@ -285,7 +290,9 @@ def _result(
         winners=publication.titled(stream, publication.combined(stream, "winners")),
         cycles=publication.combined(stream, "cycles"),
         latest=publication.latest(stream),
-        report=replace(trends_report(stream, metrics), simulated=is_simulated(config["events"])),
+        report=replace(
+            trends_report(stream, metrics), simulated=is_simulated(config.get("events"))
+        ),
         metrics=metrics,
         folder=recorder.folder,
         _stream=stream,

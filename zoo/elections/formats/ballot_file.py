@@ -12,6 +12,7 @@ from zoo.elections.metrics import Groups
 from zoo.elections.profile import MAX_CANDIDATES, MAX_VOTERS, Profile
 from zoo.elections.ranked import RankedProfile
 from zoo.errors import ZooError
+from zoo.tables.account import Account
 
 NUMBER = "[1-9][0-9]{0,8}"
 _LINES_AT_ONCE = 2**16
@@ -24,6 +25,7 @@ class BallotFile:
     title: str = ""
     withdrawn: list[int] = field(default_factory=list)
     groups: Groups | None = None
+    account: Account | None = None  # of a table
 
 
 def whole_number(token: str, what: str) -> int:
