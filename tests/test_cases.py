@@ -115,6 +115,7 @@ def test_the_policy_is_said_recorded_and_can_be_changed(tmp_path, capsys):
         ("rank1,votes,count\na,1,2\n", "--weight"),
         ("rank1;count\na;1.000\n", "thousands"),
         ("Oak,Elm,Ash\n5,5,1\n4,4,4\n1,5,5\n", "may be scores"),
+        ("Q [Oak],Q [Elm],Q [Ash]\n1,2.0e0,\uff13\n", "row 1: cannot read the q .ash"),
         ("Oak,Elm\n1,2\n2,1\n1,x\n", "row 3: cannot read"),
     ],
 )

@@ -90,7 +90,8 @@ def rank_in(cell: pl.Expr) -> pl.Expr:
     """The number in a cell such as 2, 2.0, 2nd or "Second choice"."""
     numbers = [str(number) for number in range(1, len(_ORDINALS) + 1)]
     digits = cell.str.replace_many(list(_ORDINALS), numbers, ascii_case_insensitive=True)
-    return digits.str.extract(_RANK_CELL).cast(pl.Int64)
+    number = pl.coalesce(digits.str.extract(_RANK_CELL), digits).cast(pl.Float64, strict=False)
+    return pl.when((number == number.floor()) & number.is_between(0, 9999)).then(number).cast(int)
 
 
 def _rank_columns(cells: pl.DataFrame, name: str) -> dict[str, int]:
@@ -145,10 +146,10 @@ def _candidate_columns(
     # Outside a question, "Ann Oak - Green" is a candidate's whole name.
     plain = {column: headers[column] for columns in questions.values() for column in columns}
     candidates = next(iter(asked.values()), plain)
-    if asked:  # an option that nobody ranked still stands
+    if asked:  # an option whose cells are empty, or faulty, is still one
         for column in cells:
             found = _QUESTION_AND_OPTION.fullmatch(headers[column.name])
-            if found and not column.count() and (found[1] or found[3]) in asked:
+            if found and (found[1] or found[3]) in asked:
                 candidates[column.name] = found[2] or found[4]
     return candidates if len(candidates) > 1 else {}
 
