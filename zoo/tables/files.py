@@ -17,6 +17,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import IO, Any
 
+import polars as pl
 import pyzstd
 
 from zoo.errors import ZooError
@@ -133,10 +134,10 @@ def _unpacked(path: Path) -> Any:
 
 def _is_utf8(path: Path, whole: bool = False) -> bool:
     """By the first stretch that is not ASCII, or by all of it. UTF-16 shows by its zero bytes."""
-    decode = codecs.getincrementaldecoder("utf-8")().decode
-    with _unpacked(path) as raw, suppress(UnicodeError):
-        while (chunk := raw.read(_CHUNK)) and b"\0" not in chunk[:200]:
-            if not decode(chunk, len(chunk) < _CHUNK).isascii() and not whole:
+    with _unpacked(path) as raw, suppress(pl.exceptions.PolarsError):
+        while (chunk := raw.read(_CHUNK) + raw.readline(_CHUNK)) and b"\0" not in chunk[:200]:
+            pl.Series([chunk], dtype=pl.Binary).cast(pl.String)  # far quicker than decoding
+            if not whole and not chunk.isascii():
                 return True
             check_expansion(path, raw.tell())
         return not chunk

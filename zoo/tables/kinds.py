@@ -141,13 +141,14 @@ def census(posts: Table, *keys: pl.Expr) -> pl.DataFrame:
     text, account = pl.col("text"), posts.account
     # Between two stray quotes, whole rows become one cell, which is still legal CSV.
     cells = len(account.columns) + len(account.unused)
-    further_cells = rf"(?:[,;\t][^\s,;][^\n,;\t]*){{{min(max(cells - 1, 1), 5)},}}"
-    like_rows = text.str.contains(rf"(?:\n[^\n,;\t]*{further_cells}){{2}}")
+    further_cells = rf"(?:[,;\t][^ \t\n,;][^\n,;\t]*){{{min(max(cells - 1, 1), 5)},}}"
+    lines = pl.when(text.str.contains("\n", literal=True)).then(text)  # most posts are spared
+    like_rows = lines.str.contains(rf"(?:\n[^\n,;\t]*{further_cells}){{2}}")
     is_delimited = format_of(Path(posts.name)) in (".csv", ".tsv", ".txt")
     counts = posts.frame.group_by(keys).agg(
         posts=pl.len(),
         longest=text.str.len_chars().max(),
-        merged=pl.col("row").filter(like_rows).min() if is_delimited else pl.lit(None, pl.UInt32),
+        merged=pl.when(like_rows).then("row").min() if is_delimited else pl.lit(None, pl.UInt32),
     )
     found = posts.using(counts).read()
     refuse_long_posts(found["longest"], posts.name)
