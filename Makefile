@@ -3,13 +3,16 @@ PYTHON ?= python3
 TORCH ?= torch==2.13.0
 BIN := .venv/bin
 
-.PHONY: demo test lint
+.PHONY: demo test test-all lint
 
 demo: .venv/.installed
 	$(BIN)/zoo demo
 
 # Idle threads that spin would take the other worker's core.
 test: .venv/.dev-installed
+	OMP_WAIT_POLICY=passive $(BIN)/pytest -n 2 -m "not slow"
+
+test-all: .venv/.dev-installed
 	OMP_WAIT_POLICY=passive $(BIN)/pytest -n 2
 
 lint: .venv/.dev-installed

@@ -147,6 +147,7 @@ def served(tmp_path):
         server.kill()
 
 
+@pytest.mark.slow
 def test_the_chat_judge_with_a_real_server(served):
     judge = registry.create("judges", {"name": "chat", "max_tokens": 1, "retries": 12, **served})
     assert list(judge.answer(POSTS, TOPIC)) == [(4, True), (8, True), (2, True)]

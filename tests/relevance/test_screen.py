@@ -94,6 +94,7 @@ class TestOnASimulatedCity:
         least = whole.scores["score"].top_k(top).min()
         assert (whole.scores["score"].filter(found["selected"]) >= least - 1e-4).mean() > 0.98
 
+    @pytest.mark.slow
     def test_two_devices_find_the_same(self, city, screened, tmp_path):
         words = tmp_path / "words.txt"
         words.write_text("\n".join(Platform.keywords))

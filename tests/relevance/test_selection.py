@@ -44,6 +44,7 @@ def test_the_default_finds_the_other_side(tweets, retrieve):
         assert excess < 0.6
 
 
+@pytest.mark.slow
 def test_the_screen_keeps_each_groups_selection(tweets, retrieve, monkeypatch):
     unscreened = f1_and_excess(retrieve(tweets, "energy_red"), "energy")[0]
     monkeypatch.setattr("zoo.relevance.screen.MIN_POSTS", 1000)

@@ -258,6 +258,7 @@ def test_two_processes_train_and_measure_as_one(cli, town, tmp_path):
     assert len(list(tmp_path.glob("wandb/offline-run-*"))) == 1
 
 
+@pytest.mark.slow
 def test_two_processes_retrieve_as_one(cli, town, tmp_path):
     pl.concat([town.posts.select("text")] * 10).head(16_385).write_csv(tmp_path / "posts.csv")
     command = ["retrieve", "posts.csv", "--keywords", "k.txt", "--encoder", TINY]

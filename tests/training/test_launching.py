@@ -37,6 +37,7 @@ except Exception as error:
 """
 
 
+@pytest.mark.slow
 def test_two_devices_from_a_notebook():
     environment = os.environ | {"CUDA_VISIBLE_DEVICES": ""}
     done = subprocess.run(
@@ -52,6 +53,7 @@ def test_two_devices_from_a_notebook():
 
 
 @pytest.mark.parametrize("tasks", ["1", "4"])
+@pytest.mark.slow
 def test_a_batch_script_starts_its_own_processes(tmp_path, tasks):
     job = {"SLURM_NTASKS": tasks, "SLURM_PROCID": "0", "SLURM_JOB_NAME": "job", "SLURM_JOB_ID": "7"}
     flags = [*SMALL, "--data.batch_size=100", "--trainer.devices=2", "--out=run"]
@@ -59,6 +61,7 @@ def test_a_batch_script_starts_its_own_processes(tmp_path, tasks):
     assert torch.load("run/checkpoints/last.ckpt")["global_step"] == 3  # alone, it takes 5
 
 
+@pytest.mark.slow
 def test_sruns_tasks_are_the_processes(tmp_path):
     job = {"SLURM_NTASKS": "2", "SLURM_STEP_NUM_TASKS": "2", "SLURM_NODEID": "0"}
     job |= {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(LightningEnvironment().main_port)}

@@ -136,6 +136,7 @@ def test_under_strict_half_a_quota_of_imitators_elects_nothing():
     assert set(elected.filter(item=DISLIKED)["rule"]) == {"plurality"}
 
 
+@pytest.mark.slow
 def test_factors_train_on_two_processes(cli, tmp_path):
     fitted = zoo_process(
         "fit",

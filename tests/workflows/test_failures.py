@@ -63,6 +63,7 @@ def test_a_killed_update_can_be_given_again(cli, town, target):
     assert resumed.winners.equals(zoo.trends(town.events, rules=["stv"]).winners)
 
 
+@pytest.mark.slow
 def test_two_runs_fill_one_cache_at_once(files, retrieved, tmp_path):
     def run(out):
         command = ["retrieve", files / "posts.csv", "--keywords", files / "keywords.txt"]

@@ -57,6 +57,7 @@ def test_the_pareto_front():
     assert pareto_front(bias, precision).tolist() == [True, True, False, False, True]
 
 
+@pytest.mark.slow
 def test_a_cell_runs_again_when_anything_it_names_changes(cli, files, install, retrieved, capsys):
     rule = Path(cli("plugins", "new", "rule", "mine")["folder"], "zoo_mine.py").rename(
         "zoo_mine.py"
