@@ -110,11 +110,15 @@ class Fair(CycleRule):
     def _price(self, crowd: Crowd, seats: int) -> int:
         """How many more accounts a bloc needs for each further seat."""
         leading = _places(crowd.backers.by_item(len(crowd.names)), crowd) < seats
-        reached = len(np.unique(crowd.backers.accounts[leading[crowd.backers.items]]))
+        reached = _distinct(crowd.backers.accounts[leading[crowd.backers.items]])
         # Where even the most used items reach few, the full price would leave the list empty.
         gathered = min(reached / max(crowd.active, 1), 1) ** 2
         price = math.floor(gathered * crowd.active / (self.bloc * seats) + 1e-9)
-        return max(price, min(_FEW, len(np.unique(crowd.backers.accounts)) // (2 * seats)))
+        return max(price, min(_FEW, _distinct(crowd.backers.accounts) // (2 * seats)))
+
+
+def _distinct(accounts: np.ndarray) -> int:
+    return int(np.count_nonzero(np.bincount(accounts)))
 
 
 def _places(scores: np.ndarray, crowd: Crowd) -> np.ndarray:
