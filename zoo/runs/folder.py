@@ -29,7 +29,8 @@ ANSWERED = "answered.parquet"  # the posts whose answers a run was given
 _STAGE = ".unfinished"
 _READY = ".finished"
 _MANIFEST = ".run"
-_LOCK = ".lock"  # it stays: Windows cannot delete it while it is held, and afterwards another may
+# It stays: Windows cannot delete it while it is held, and afterwards another run may hold it.
+_LOCK = ".lock"
 # The settings that name what a command reads.
 _INPUTS = {"run", "runs", "sheets", "topic", "pretrained", "ckpt_path", "posts", "events", "users"}
 _INPUTS |= {"ballots", "items", "labels", "platform", "truth"}

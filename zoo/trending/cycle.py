@@ -3,7 +3,7 @@
 import copy
 from dataclasses import dataclass, replace
 from datetime import timedelta
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -136,9 +136,7 @@ class CycleRunner:
         learned = self.model.update(cycle) or {}
         memory = self._remember(before, number, cycle, passed)
 
-        def since(table: pl.DataFrame, cycles: int) -> pl.DataFrame:
-            return table.filter(pl.col("cycle") > number - cycles)
-
+        since = partial(_since, number)
         liked, recent = memory.uses.filter(LIKES), memory.recent
         if neutral is not None:  # a later rating takes back an earlier one
             recent = recent.filter(stance(neutral) > 0)
@@ -189,9 +187,7 @@ class CycleRunner:
         return self.window * (2 if self.settings.nominate == "jump" else 1)
 
     def _remember(self, before: Memory, number: int, cycle: Activity, passed: int) -> Memory:
-        def since(table: pl.DataFrame, cycles: int) -> pl.DataFrame:
-            return table.filter(pl.col("cycle") > number - cycles)
-
+        since = partial(_since, number)
         events, kept = cycle.events, max(self._horizon, self.backing)
         seen = pl.concat([since(before.seen, self._horizon), events.select(before.seen.columns)])
         recent = [since(before.recent, self._counted), events.filter(IS_VOTE)]
@@ -249,3 +245,8 @@ class CycleRunner:
         ):
             found[name]["coverage" if group is None else f"coverage/{group}"] = reached / active
         return found
+
+
+def _since(number: int, table: pl.DataFrame, cycles: int) -> pl.DataFrame:
+    """The rows of the last so many cycles, up to the one of this number."""
+    return table.filter(pl.col("cycle") > number - cycles)

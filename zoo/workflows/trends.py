@@ -25,7 +25,6 @@ from zoo.tables.sources import fingerprint, is_simulated, located
 from zoo.tables.times import parse_time
 from zoo.tables.writing import to_csv
 from zoo.trending import moderation, publication, saved
-from zoo.trending.calendar import Calendar
 from zoo.trending.cycle import CycleRunner
 from zoo.trending.ledger import SCHEMAS
 from zoo.trending.settings import TrendSettings
@@ -173,8 +172,8 @@ def _advance(
     if inputs["events"] is not None:
         rows = _read_log(stream, inputs["events"], current, layout, provenance)
     blocked = [
-        read_blocked(inputs[f"block{s}"], role, layout)
-        for s, role in (("", "item"), ("_users", "user"))
+        read_blocked(inputs["block"], "item", layout),
+        read_blocked(inputs["block_users"], "user", layout),
     ]
     if any(map(len, blocked)):
         moderation.block(stream, *blocked)
@@ -231,7 +230,7 @@ def _read_log(
     """It also settles the settings that depend on the log, and records them in `provenance`."""
     resumed, name, runner = stream.open_events is not None, describe(events), stream.runner
     settings, users = runner.settings, runner.tables.users
-    timed = not Calendar(settings.every).is_whole
+    timed = not stream.calendar.is_whole
     rows = read_events(
         or_simulated(events),
         layout,
@@ -254,14 +253,13 @@ def _read_log(
         return rows
     from zoo.workflows import _topic_votes  # only --topic needs torch
 
-    rows = _topic_votes.on_topic(rows, topic, users, config.get("screen", False))
     model_now = _topic_votes.model_fingerprint(topic)
     if provenance.setdefault("topic", model_now) != model_now:
         raise ZooError(
             f"The model in {topic} has been replaced since this run began, so its cycles would not "
             "compare. Put the earlier model back, or run the log again without --resume."
         )
-    return rows
+    return _topic_votes.on_topic(rows, topic, users, config.get("screen", False))
 
 
 def _note_intake(intake: Intake, stream: TrendStream) -> None:
