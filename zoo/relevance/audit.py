@@ -59,13 +59,19 @@ class Audit:
     clustered: bool  # whether the intervals allow for authors who post many times
 
 
-def audit_keywords(posts: Table, keywords: Keywords, confidence: float = 0.99) -> Audit:
+def audit_keywords(
+    posts: Table, keywords: Keywords, confidence: float = 0.99, among: np.ndarray | None = None
+) -> Audit:
+    """If the rows that match are known, `among` spares searching the others."""
     if not 0.5 < confidence < 1:
         raise ZooError(f"--confidence is between 0.5 and 1, as in 0.99, not {confidence}.")
     clustered = "user" in posts.columns
     author = pl.col("user").hash() if clustered else pl.lit(0, pl.UInt64)
     known = pl.col("user").is_not_null() if clustered else pl.lit(False)
-    rows = posts.frame.select("group", "text", author=pl.when(known).then(author))
+    rows = posts.frame
+    if among is not None:
+        rows = rows.filter(pl.col("row").is_in(pl.Series(among).implode()))
+    rows = rows.select("group", "text", author=pl.when(known).then(author))
     authors = census(posts, pl.col("group"), pl.when(known).then(author).alias("author"))
     groups = in_order(authors["group"])
     if len(groups) < 2:

@@ -17,6 +17,7 @@ from zoo.tables.values import in_order, parse_labels, refuse_unread
 
 _SPLITS = {"train": "train", "training": "train", "test": "test", "testing": "test"}
 _SPLITS |= dict.fromkeys(("val", "valid", "validation", "dev"), "val")
+_MAX_KEPT_BYTES = 2**28
 _SAME_POST = 80  # characters; a retweet is often cut short after them
 
 
@@ -32,6 +33,7 @@ class Corpus:
     keywords: Keywords | None
     seed: int = 0
     answers: pl.DataFrame = field(default_factory=lambda: FOUND)  # `row` and `label`
+    _kept: pl.DataFrame | None = field(default=None, init=False, repr=False)
 
     @cached_property
     def _census(self) -> pl.DataFrame:
@@ -46,7 +48,18 @@ class Corpus:
 
     def batches(self, rows: int = 50_000) -> Iterator[pl.DataFrame]:
         """`row`, `id`, cleaned `text`, `group` as an index, `gold`, `split`, matched `keywords`,
-        and the `answer`, if there is one."""
+        and the `answer`, if there is one. A corpus that fits in memory is prepared only once."""
+        if self._kept is not None:
+            yield from self._kept.iter_slices(rows)
+            return
+        kept, size = [], 0.0
+        for batch in self._prepared(rows):
+            size += batch.estimated_size()
+            kept = [*kept, batch] if size <= _MAX_KEPT_BYTES else []
+            yield batch
+        self._kept = pl.concat(kept) if kept else None
+
+    def _prepared(self, rows: int) -> Iterator[pl.DataFrame]:
         group = pl.col("group").cast(pl.Enum(self.groups)).to_physical().cast(pl.Int32)
         frame = self.posts.frame.with_columns(cleaned(pl.col("text")), group.fill_null(-1))
         answer = pl.col("row").replace_strict(

@@ -33,12 +33,10 @@ def ngram_keys(
         >>> ngram_keys(["rent control", "", "rent"])[1].tolist()
         [0, 3, 3, 4]
     """
-    spaced = (
-        pl.Series(texts, dtype=pl.String)
-        .str.to_lowercase()
-        .str.replace_all(r"[^\w\x00-\x7f]+", " ")
-        .str.replace_all(f"[{UNSPACED}]", " $0 ")
-    )
+    spaced = pl.Series(texts, dtype=pl.String).str.to_lowercase()
+    if len(not_ascii := (spaced.str.len_bytes() > spaced.str.len_chars()).arg_true()):
+        apart = spaced[not_ascii].str.replace_all(r"[^\w\x00-\x7f]+", " ")
+        spaced = spaced.scatter(not_ascii, apart.str.replace_all(f"[{UNSPACED}]", " $0 "))
     data = np.frombuffer((spaced + " ").str.join("").item().encode(), np.uint8)
     ends = np.cumsum(spaced.str.len_bytes().to_numpy() + 1, dtype=np.int64)
     keys = np.empty(len(data) * (2 if characters else 1), np.uint64)

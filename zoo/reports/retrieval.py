@@ -49,7 +49,8 @@ def retrieval_report(
         ),
     ]
     if corpus.keywords and len(corpus.groups) > 1 and ranking.matched.any():
-        (lean,) = audit_report(audit_keywords(corpus.posts, corpus.keywords)).sections
+        audit = audit_keywords(corpus.posts, corpus.keywords, among=ranking.row[ranking.matched])
+        (lean,) = audit_report(audit).sections
         sections.insert(0, replace(lean, brief=False))
     return Report("Posts on the topic", verdict(corpus, ranking, basis), sections)
 

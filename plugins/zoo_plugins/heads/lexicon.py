@@ -8,8 +8,10 @@ from annotated_types import Ge, Interval
 from torch import Tensor
 
 from zoo.relevance import Batch, Head, ngram_keys, resize_on_load
+from zoo.support import map_threads, slices
 
-_FILTER = 2**22 - 1
+_FILTER = 2**20 - 1
+_POSTS_AT_ONCE = 4096  # their phrases then fit the processor's cache
 
 
 class Lexicon(Head):
@@ -70,14 +72,23 @@ class Lexicon(Head):
         self.rates = self.rates.new_tensor(rates["rate"].to_numpy())
 
     def columns(self, texts: Sequence[str]) -> Tensor:
+        parts = [texts[part] for part in slices(len(texts), _POSTS_AT_ONCE)] or [texts]
+        return torch.from_numpy(np.concatenate([*map_threads(self._best_rates, parts)]))[:, None]
+
+    def _best_rates(self, texts: Sequence[str]) -> np.ndarray:
         keys, offsets = ngram_keys(texts)
         phrases, rates = self.phrases.cpu().numpy(), self.rates.cpu().numpy()
         maybe = _maybe_among(keys, phrases)
-        places = np.searchsorted(phrases, keys[maybe]).clip(max=len(phrases) - 1)
-        found = rates[places] * (phrases[places] == keys[maybe])
+        found = (
+            pl.Series(keys[maybe])
+            .replace_strict(
+                pl.Series(phrases), pl.Series(rates), default=0, return_dtype=pl.Float32
+            )
+            .to_numpy()
+        )
         best = np.zeros(len(texts), np.float32)
         np.maximum.at(best, np.searchsorted(offsets, maybe, "right") - 1, found)
-        return torch.from_numpy(best)[:, None]
+        return best
 
     def score(self, features: Tensor) -> Tensor:
         return features[:, 0]
