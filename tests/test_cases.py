@@ -1,7 +1,10 @@
 """Invented files with the shape of real ones, each of which stands for a kind of misreading."""
 
 import json
+import os
 import shutil
+import subprocess
+import sys
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -335,3 +338,37 @@ def test_nothing_is_lost_from_a_run(cli):
         Path("run/config.yaml").write_text(damaged)
         for command in (["sample", "run", "--out=again.csv"], ["compare", "run"]):
             assert "config.yaml" in cli(*command, fails=True)
+
+
+def test_every_table_says_what_was_read(tmp_path, capsys):
+    post = {"collection": "app.bsky.feed.post", "operation": "create", "record": {"text": "#a"}}
+    commits = [post, post | {"collection": "app.bsky.feed.like"}, post | {"operation": "delete"}]
+    records = ({"did": "d", "time_us": 1.7e15, "kind": "commit", "commit": c} for c in commits)
+    (stream := tmp_path / "stream.jsonl").write_text("\n".join(map(json.dumps, records)))
+    users = pl.DataFrame({"User": ["d", "NA"], "Party": ["red", "blue"]})
+    zoo.trends(
+        stream, users=users, group="party", items=pl.DataFrame({"item": ["#a"], "title": ["A"]})
+    )
+    said = capsys.readouterr().err
+    assert "user; group from Party. Left out: 1 rows without a user." in said
+    assert "Read 1 rows of the data frame: item; title." in said
+    assert "Left out: 2 records that are no posts." in said
+
+
+def test_only_twarc_csv_escapes_its_line_breaks(tmp_path):
+    tweet = {"id": "1", "text": r"C:\new", "author_id": "2", "created_at": "2024-03-01T10:00:00Z"}
+    (path := tmp_path / "tweets.jsonl").write_text(json.dumps(tweet))
+    assert scan_posts(path).read()["text"].item() == r"C:\new"
+
+
+def test_a_script_that_the_encoder_cannot_read_is_refused_with_the_remedy(cli):
+    keywords = ["--keywords", CASES / "th_keywords.txt"]
+    said = cli("retrieve", CASES / "th_posts.csv", *keywords, "--out", "o", fails=True)
+    assert "--recipe multilingual" in said
+
+
+def test_a_terminal_that_lacks_a_script_gets_escapes(tmp_path):
+    ballots = written(tmp_path, "ballots.csv", "rank1,rank2\n\u0e01,b\n\u0e01,b\n")
+    command = [sys.executable, "-m", "zoo", "elect", ballots, "-k", "1"]
+    said = subprocess.check_output(command, env=os.environ | {"PYTHONIOENCODING": "cp1252"})
+    assert rb"elect \u0e01" in said

@@ -18,6 +18,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if arguments is None:  # the process is ours
         gc.set_threshold(100_000)  # libraries' objects are many, and never garbage
         atexit.register(gc.freeze)  # which spares the exit a second of sweeping them
+        # Redirected on Windows, the output's encoding lacks most scripts.
+        sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     name, *words = (sys.argv[1:] if arguments is None else arguments) or [""]
     if not name:
         top_parser().print_help()

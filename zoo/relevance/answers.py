@@ -34,7 +34,7 @@ def read_answers(source: Source, layout: Layout) -> pl.DataFrame:
     table = scan_table(
         source, ["label"], wanted, {"encoding": layout.get("encoding")}, may_be_empty=True
     )
-    rows = table.read()
+    rows = table.read_and_announce()
     for role, name in names.items():
         if role not in rows.columns and name in rows.columns:
             rows = rows.rename({name: role})

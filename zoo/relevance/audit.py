@@ -15,7 +15,7 @@ from zoo.relevance.keywords import Keywords
 from zoo.support.progress import progress
 from zoo.support.text import cleaned
 from zoo.tables import Table
-from zoo.tables.kinds import census
+from zoo.tables.posts import census
 from zoo.tables.values import in_order
 
 NEUTRAL = "neutral"

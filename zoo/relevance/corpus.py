@@ -12,7 +12,7 @@ from zoo.support.hashing import Keys, counter_keys, text_keys
 from zoo.support.progress import progress
 from zoo.support.text import cleaned
 from zoo.tables import Table
-from zoo.tables.kinds import census
+from zoo.tables.posts import census
 from zoo.tables.values import in_order, parse_labels, refuse_unread
 
 _SPLITS = {"train": "train", "training": "train", "test": "test", "testing": "test"}
@@ -52,7 +52,7 @@ class Corpus:
         if self._kept is not None:
             yield from self._kept.iter_slices(rows)
             return
-        kept, size = [], 0.0
+        kept, size = list[pl.DataFrame](), 0.0
         for batch in self._prepared(rows):
             size += batch.estimated_size()
             kept = [*kept, batch] if size <= _MAX_KEPT_BYTES else []

@@ -18,7 +18,7 @@ class Export:
     marks: tuple[str, ...]  # a table is in this format if it has all the fields of any one of these
     roles: Mapping[str, str]
     only: Mapping[str, str] = field(default_factory=dict)  # the rows that are posts
-    escapes_lines: bool = False  # writes a line break as \n
+    escapes_lines: bool = False  # outside JSON, it writes a line break as \n
 
     @property
     def fields(self) -> list[str]:
@@ -36,10 +36,7 @@ class Export:
                 names.append("+".join(parts))
         if not choices:
             return None
-        value = pl.coalesce(choices)
-        if role == "text" and self.escapes_lines:
-            value = value.str.replace_all(r"\n", "\n", literal=True)
-        return value, " or ".join(names)
+        return pl.coalesce(choices), " or ".join(names)
 
 
 EXPORTS = (

@@ -21,7 +21,7 @@ class Layout(TypedDict, total=False):
         item: the column of the items.
         value: the column of ratings, durations or counts.
         split: the column that says train, val or test.
-        gold: the column of true labels.
+        gold: the column of true labels, or none.
         export: the platform whose format the file has, or none. By default its fields tell.
         encoding: of text files that are not UTF-8, as in cp1252 or utf-16.
         time_format: how times are spelled, as in '%d/%m/%Y %H:%M'.

@@ -1,4 +1,4 @@
-"""Small tables about a log's items and accounts: blocks, titles and trust."""
+"""Small tables about a log's items and accounts: blocks and titles."""
 
 from collections.abc import Iterable
 
@@ -6,12 +6,12 @@ import polars as pl
 
 from zoo.errors import ZooError
 from zoo.support.paths import local
+from zoo.tables.events import item_names
 from zoo.tables.files import decoded_text, format_of
 from zoo.tables.grids import sheet_cells
-from zoo.tables.kinds import item_names
 from zoo.tables.layout import Layout, Source, describe, is_path
 from zoo.tables.table import scan_table
-from zoo.tables.values import parse_numbers, refuse_rounded, refuse_unread, stripped
+from zoo.tables.values import refuse_rounded, stripped
 
 
 def read_blocked(source: Source | Iterable[str], role: str, layout: Layout) -> pl.Series:
@@ -71,20 +71,6 @@ def read_items(source: Source, layout: Layout) -> pl.DataFrame:
     return table.sort("item")
 
 
-def with_trust(users: pl.DataFrame, source: Source) -> pl.DataFrame:
-    """The column `trust`, if there is one, as numbers. An empty cell is full trust."""
-    if "trust" not in users.columns:
-        return users
-
-    def place(row: int) -> str:
-        return f"{describe(source)}, user {users['user'][row]!r}"
-
-    trust = parse_numbers(users["trust"], place)
-    valid = trust.set(~trust.is_between(0, 1).fill_null(True), None)
-    refuse_unread(trust.cast(pl.String), valid, place, "Scale it to run from 0 to 1.")
-    return users.with_columns(trust.fill_null(1))
-
-
 def _with_role(source: Source, role: str, layout: Layout, others: list[str]) -> pl.DataFrame:
     """The role's column may have the name that it has in the log, or its usual one."""
     named = str(layout.get(role) or role).lower()
@@ -92,5 +78,5 @@ def _with_role(source: Source, role: str, layout: Layout, others: list[str]) -> 
     table = scan_table(source, [], [named, role, *others], reading, may_be_empty=True)
     if not {named, role} & {*table.columns}:
         raise ZooError(f"{table.name} has no column {named!r}. Rename the right one.")
-    rows = table.read()
+    rows = table.read_and_announce()
     return rows.with_columns(rows[named if named in rows.columns else role].alias(role))

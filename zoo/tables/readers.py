@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import polars as pl
@@ -21,12 +22,13 @@ class TableFile:
     path: Path
     headers: Collection[str]  # the wanted columns, in lower case
     layout: Layout
+    scratch: Scratch
 
     @property
     def encoding(self) -> str | None:
         return self.layout.get("encoding")
 
-    def scan(self, scratch: Scratch, every_column: bool) -> pl.LazyFrame:
+    def scan(self, every_column: bool) -> pl.LazyFrame:
         suffix = format_of(self.path)
         if suffix in PARQUET:
             frame = pl.scan_parquet(self.path, glob=False)
@@ -34,22 +36,31 @@ class TableFile:
             return frame
         if suffix == ".xlsx":
             return grids.read_sheet(self.path, self.headers)
-        if self._is_json():
+        if self.is_json:
             wanted = None if every_column else self.headers
-            return records.scan_records(self.path, wanted, self.layout, scratch)
+            return records.scan_records(self.path, self._lines, wanted, self.layout)
         if suffix in _DELIMITED:
-            return grids.scan_delimited(self.path, self.headers, self.encoding, scratch)
+            return grids.scan_delimited(self.path, self.headers, self.encoding, self.scratch)
         raise ZooError(f"{self.path}: save it as CSV, TSV, JSON Lines, Parquet or xlsx, named so.")
+
+    def records_at(self, positions: pl.Series) -> pl.LazyFrame:
+        """Of JSON: these records with every field, which `scan` spares the reading of."""
+        return records.whole_records(self._lines, positions)
 
     def fault(self) -> str | None:
         """The line that stops a text file from being read, and its remedy."""
-        if self._is_json():
+        if self.is_json:
             return records.faulty_record(self.path, self.encoding)
         if format_of(self.path) in _DELIMITED:
             return grids.faulty_row(self.path, self.headers, self.encoding)
         return None
 
-    def _is_json(self) -> bool:
+    @cached_property
+    def _lines(self) -> Path:
+        return records.as_lines(self.path, self.encoding, self.scratch)
+
+    @cached_property
+    def is_json(self) -> bool:
         suffix = format_of(self.path)
         return suffix in JSON or (
             suffix in _ANY_TEXT and first_line(self.path, self.encoding).startswith("{")

@@ -28,11 +28,13 @@ Fields = dict[Keys, bool]  # and whether each holds lists
 
 
 def scan_records(
-    path: Path, wanted: Collection[str] | None, layout: Layout, scratch: Scratch
+    path: Path, plain: Path, wanted: Collection[str] | None, layout: Layout
 ) -> pl.LazyFrame:
-    """`wanted` are lower-case names, or None for all. Other fields are listed, but left null."""
+    """`plain` is the file `as_lines`. `wanted` are lower-case names, or None for all.
+
+    Other fields are listed, but left null.
+    """
     encoding = layout.get("encoding")
-    plain = _as_lines(path, encoding, scratch)
     fields = _discover(pl.scan_lines(plain, glob=False), wanted)
     if not fields:
         raise ZooError(f"{path}, {faulty_record(path, encoding) or f'line 1: no field. {_REMEDY}'}")
@@ -53,7 +55,25 @@ def scan_records(
     )
 
 
-def _as_lines(path: Path, encoding: str | None, scratch: Scratch) -> Path:
+def whole_records(plain: Path, positions: pl.Series) -> pl.LazyFrame:
+    """Every field of these records. Text stays as it is, and any other value becomes its JSON."""
+    lines = pl.scan_lines(plain, glob=False).filter(pl.col("line").str.strip_chars() != "")
+    chosen = lines.with_row_index().filter(pl.col("index").is_in(positions.implode()))
+    rows = [
+        {
+            ".".join(keys): value
+            if isinstance(value, str)
+            else json.dumps(value, ensure_ascii=False)
+            for keys, value in _leaves(_parsed(line) or {})
+            if value is not None
+        }
+        for line in chosen.collect(engine="streaming")["line"]
+    ]
+    names = dict.fromkeys(name for row in rows for name in row) or ["text"]
+    return pl.LazyFrame(rows, dict.fromkeys(names, pl.String))
+
+
+def as_lines(path: Path, encoding: str | None, scratch: Scratch) -> Path:
     """A file with one plain record on each line. Most dumps are that already."""
     with opened(path, encoding) as stream:
         first = next((line for line in stream if line.strip()), "")

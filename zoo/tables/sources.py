@@ -8,8 +8,8 @@ import xxhash
 from zoo.runs.provenance import file_fingerprint
 from zoo.support.paths import local
 from zoo.tables.files import expand
+from zoo.tables.frames import from_memory
 from zoo.tables.layout import Source, describe, is_path
-from zoo.tables.table import from_memory
 
 SIMULATED = "simulated"  # in place of a path, it stands for the simulated platform
 

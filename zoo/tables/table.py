@@ -4,19 +4,52 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+import numpy as np
 import polars as pl
 
 from zoo.errors import ZooError
+from zoo.support.progress import note
 from zoo.support.text import without_html
 from zoo.tables.account import Account
-from zoo.tables.exports import export_of
 from zoo.tables.files import Scratch, expand
+from zoo.tables.frames import from_memory
 from zoo.tables.layout import Layout, Source, describe, is_path
 from zoo.tables.readers import TableFile
+from zoo.tables.roles import find_roles
+from zoo.tables.values import respelled, stripped
 
-LIST_MARK = "\x1f"  # before each item of a cell that holds a list
+_UNKNOWN = ("unknown", "na", "n/a", "nan", "null", "?", "-")
+_POSITION = "\x1fposition"
+
+
+class _Part(NamedTuple):
+    """One file of a table, or its data frame."""
+
+    file: TableFile | None
+    records: pl.LazyFrame  # as they came
+    columns: list[pl.Expr]
+    tests: list[pl.Expr]  # the records that pass them are the table's rows
+
+    @property
+    def rows(self) -> pl.LazyFrame:
+        return (self.records.filter(self.tests) if self.tests else self.records).select(
+            self.columns
+        )
+
+    def positions(self, rows: np.ndarray) -> np.ndarray:
+        if not self.tests:
+            return rows
+        passing = self.records.select(pl.all_horizontal(self.tests)).collect(engine="streaming")
+        return passing.to_series().arg_true().to_numpy()[rows]
+
+    def originals(self, rows: np.ndarray) -> pl.LazyFrame:
+        positions = pl.Series(self.positions(rows), dtype=pl.UInt32)
+        if self.file and self.file.is_json:
+            return self.file.records_at(positions)
+        numbered = self.records.with_row_index(_POSITION)
+        return numbered.filter(pl.col(_POSITION).is_in(positions.implode())).drop(_POSITION)
 
 
 @dataclass(frozen=True)
@@ -24,8 +57,7 @@ class Table:
     name: str
     frame: pl.LazyFrame
     account: Account
-    _parts: Sequence[tuple[TableFile, pl.LazyFrame]] = ()
-    _scratch: Scratch | None = None
+    _parts: Sequence[_Part]
 
     @property
     def columns(self) -> list[str]:
@@ -35,12 +67,30 @@ class Table:
         return replace(self, frame=frame)
 
     def read(self) -> pl.DataFrame:
-        with _explained(self.name, [file for file, _ in self._parts]):
+        with _explained(self.name, [part.file for part in self._parts]):
             return self.frame.collect(engine="streaming")
 
     def batches(self, rows: int = 50_000) -> Iterator[pl.DataFrame]:
-        with _explained(self.name, [file for file, _ in self._parts]):
+        with _explained(self.name, [part.file for part in self._parts]):
             yield from self.frame.collect_batches(chunk_size=rows, engine="streaming")
+
+    def announce(self, rows: int) -> None:
+        """Say what was read, now that the number of rows is known."""
+        self.account.rows = rows
+        if any(part.tests for part in self._parts):
+            records = sum(_length(part.records) for part in self._parts)
+            self.account.left_out["records that are no posts"] = records - rows
+        note(self.account.sentence())
+
+    def read_and_announce(self) -> pl.DataFrame:
+        self.announce(len(rows := self.read()))
+        return rows
+
+    def category(self, column: str) -> pl.Expr:
+        """The column in its usual spellings, and null where it says that the value is unknown."""
+        counts = self.using(self.frame.group_by(spelling=pl.col(column)).len()).read()
+        known = ~stripped("spelling").str.to_lowercase().is_in(_UNKNOWN)
+        return respelled(pl.col(column), counts.filter(known))
 
     def at_rows(self, rows: Any) -> "Table":
         """The posts with these numbers in their `row` column, in the table's order."""
@@ -49,13 +99,26 @@ class Table:
         # Copying lets go of the buffers of all the rows that were passed over.
         return self.using(chosen.with_columns(pl.col(pl.String) + ""))
 
+    def originals(self, rows: np.ndarray) -> pl.LazyFrame:
+        """These rows, which ascend, with all the input's columns under their own names."""
+        found = []
+        for part in self._parts[:-1]:
+            length = _length(part.rows)
+            found.append(part.originals(rows[rows < length]))
+            rows = rows[rows >= length] - length
+        return pl.concat([*found, self._parts[-1].originals(rows)], how="diagonal_relaxed")
+
+    def positions(self, rows: np.ndarray) -> np.ndarray:
+        """Where these rows are in the data frame that the table was made from."""
+        return self._parts[0].positions(rows)
+
     def place(self, row: int) -> str:
         """For a message: which file a row came from, and where in it. `row` counts from 0."""
-        for file, frame in self._parts[:-1]:
-            if row < (rows := frame.select(pl.len()).collect().item()):
-                return f"{file.path}, data row {row + 1}"
+        for part in self._parts:
+            if part is self._parts[-1] or row < (rows := _length(part.rows)):
+                break
             row -= rows
-        return f"{self._parts[-1][0].path if self._parts else self.name}, data row {row + 1}"
+        return f"{part.file.path if part.file else self.name}, data row {row + 1}"
 
 
 def scan_table(
@@ -92,117 +155,37 @@ def scan_table(
     name = describe(source)
     account = Account(name)
 
-    def select(frame: pl.LazyFrame, place: str) -> pl.LazyFrame:
-        return _select(frame, wanted, needed, keep_others, place, options, account)
-
+    files: list[TableFile | None] = [None]
     if is_path(source):
-        scratch, parts = Scratch(), []
-        for path in expand(Path(source)):
-            file = TableFile(path, {*map(str.lower, wanted.values())}, layout or {})
-            with _explained(str(path), [file]):
-                frame = file.scan(scratch, keep_others)
-                parts.append((file, select(frame, str(path))))
-        whole = pl.concat([frame for _, frame in parts], how="diagonal")
-        table = Table(name, whole, account, parts, scratch)
-    else:
-        with _explained(name, []):
-            table = Table(name, select(from_memory(source), name), account)
+        headers, scratch = {*map(str.lower, wanted.values())}, Scratch()
+        files = [TableFile(path, headers, layout or {}, scratch) for path in expand(Path(source))]
+    parts = []
+    for file in files:
+        place = str(file.path) if file else name
+        with _explained(place, [file]):
+            records = file.scan(keep_others) if file else from_memory(source)
+            roles = find_roles(records, wanted, needed, keep_others, place, options, account)
+        parts.append(_Part(file, records, *roles))
+    with _explained(name, files):
+        table = Table(
+            name, pl.concat([part.rows for part in parts], how="diagonal"), account, parts
+        )
     if not may_be_empty and table.columns and table.using(table.frame.head(1)).read().is_empty():
         raise ZooError(f"{table.name} has a header but no rows. Add data, or check the path.")
     return table
 
 
-def from_memory(frame: Any) -> pl.LazyFrame:
-    if isinstance(frame, pl.DataFrame | pl.LazyFrame):
-        return frame.lazy()
-    if not hasattr(frame, "iloc"):
-        raise ZooError(f"Expected a path or a pandas or Polars frame, not {type(frame).__name__}.")
-    # A column of Python objects may mix numbers and text, which Arrow refuses.
-    objects = {name: "string" for name, kind in frame.dtypes.items() if kind == "object"}
-    return pl.from_pandas(frame.astype(objects)).lazy()
-
-
-def _select(
-    frame: pl.LazyFrame,
-    wanted: Mapping[str, str],
-    needed: set[str],
-    keep_others: bool,
-    name: str,
-    options: Mapping[str, Any],
-    account: Account,
-) -> pl.LazyFrame:
-    fields = dict(_fields(frame.collect_schema()))
-    chosen: dict[str, pl.Expr] = {}
-    used: dict[str, str] = {}  # by role
-    for role, column in wanted.items():
-        matches = [field for field in fields if field.strip().lower() == column.lower()]
-        if len(matches) > 1 or any(f"{found}_duplicated_" in " ".join(fields) for found in matches):
-            raise ZooError(f"{name} has more than one column called {column!r}. Rename one.")
-        if matches:
-            used[role] = matches[0]
-    export = export_of(fields, options.get("export")) if "text" in wanted else None
-    if export:
-        cells = {
-            key.strip().lower(): _as_text(field, kind, key, name)
-            for key, (field, kind) in fields.items()
-            if key.strip().lower() in map(str.lower, export.fields)
-        }
-        for role in wanted:
-            is_settled = options.get(role) or (role in used and role not in ("id", "text"))
-            if not is_settled and (found := export.value(role, cells)):
-                chosen[role], used[role] = found
-        if tests := [cells[key] == value for key, value in export.only.items() if key in cells]:
-            frame = frame.filter(tests)
-            account.policy["only"] = dict(export.only)
-        account.export = export.name
-    if missing := [role for role in wanted if role in needed and role not in used]:
-        flags = " and ".join(f"--{role}" for role in missing if role in Layout.__annotations__)
-        raise ZooError(
-            f"{name} has no column {' or '.join(repr(wanted[role]) for role in missing)}. "
-            f"Its columns are {', '.join(column[:40] for column in list(fields)[:40])}. "
-            + (f"Name the right one with {flags}." if flags else "Rename the right one.")
-        )
-    if keep_others:
-        others = {key.strip().lower(): key for key in fields if key not in used.values()}
-        used |= {role: key for role, key in others.items() if role and role not in used}
-    account.columns |= {role: key.strip() for role, key in used.items()}
-    account.unused = [] if export else [key for key in fields if key not in used.values()]
-    return frame.select(
-        (chosen[role] if role in chosen else _as_text(*fields[key], role, name)).alias(role)
-        for role, key in used.items()
-    )
-
-
-def _fields(
-    schema: Mapping[str, Any], parent: pl.Expr | None = None, prefix: str = ""
-) -> Iterator[tuple[str, tuple[pl.Expr, pl.DataType]]]:
-    """Every column, with nested fields under dotted names such as `record.text`."""
-    for place, (key, kind) in enumerate(schema.items()):
-        field = pl.nth(place) if parent is None else parent.struct[place]
-        if isinstance(kind, pl.Struct):
-            yield from _fields(kind.to_schema(), field, f"{prefix}{key}.")
-        else:
-            yield prefix + key, (field, kind)
-
-
-def _as_text(field: pl.Expr, kind: pl.DataType, role: str, name: str) -> pl.Expr:
-    if role == "item" and isinstance(kind, pl.List) and not kind.inner.is_nested():
-        return LIST_MARK + field.cast(pl.List(pl.String)).list.join(LIST_MARK)
-    if kind.is_nested():
-        raise ZooError(f"{name}: the {role} column holds lists. Give it one value a row.")
-    if kind.is_float():
-        # pandas turns a column of whole numbers into floats as soon as one is missing.
-        return field.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
-    return field.cast(pl.String)
+def _length(frame: pl.LazyFrame) -> int:
+    return frame.select(pl.len()).collect().item()
 
 
 @contextmanager
-def _explained(name: str, files: Sequence[TableFile]) -> Iterator[None]:
+def _explained(name: str, files: Sequence[TableFile | None]) -> Iterator[None]:
     try:
         yield
     except pl.exceptions.PolarsError as error:
         for file in files:
-            if fault := file.fault():
+            if file and (fault := file.fault()):
                 raise ZooError(f"{file.path}, {fault}") from None
         cause = str(error).strip().splitlines()[0][:300]
         raise ZooError(f"{name} cannot be read: {cause}. Check that the file is whole.") from None

@@ -135,6 +135,6 @@ def _read_sheet(source: Source, scored: ScoredPosts, encoding: str | None) -> pl
             f"{table.place(unknown[0])}: the code {rows['code'][unknown[0]]!r} is "
             "not from this run. Give the run that the sheet was sampled from first."
         )
-    if blank := rows["label"].null_count():
-        note(f"{table.name}: {blank:,} rows have no label, and are left out.")
+    table.account.left_out["rows without a label"] = rows["label"].null_count()
+    table.announce(len(rows))
     return rows.select("at", "label").drop_nulls()

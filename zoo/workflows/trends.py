@@ -19,10 +19,11 @@ from zoo.support.progress import note
 from zoo.support.serial import plain
 from zoo.support.text import hashtags
 from zoo.tables import Layout, Source, describe, read_events, read_users
-from zoo.tables.kinds import read_lists, read_rankings
-from zoo.tables.names import read_blocked, read_items, with_trust
+from zoo.tables.events import read_lists, read_rankings
+from zoo.tables.names import read_blocked, read_items
 from zoo.tables.sources import fingerprint, is_simulated, located
 from zoo.tables.times import parse_time
+from zoo.tables.users import with_trust
 from zoo.tables.writing import to_csv
 from zoo.trending import moderation, publication, saved
 from zoo.trending.cycle import CycleRunner

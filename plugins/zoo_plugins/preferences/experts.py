@@ -56,7 +56,12 @@ class Experts(PreferenceModel):
 
 
 def _pairs(source: str, left: str, right: str) -> tuple[Keys, Keys]:
-    table = scan_table(source, [left, right]).read().select(pl.all().str.strip_chars()).drop_nulls()
+    table = (
+        scan_table(source, [left, right])
+        .read_and_announce()
+        .select(pl.all().str.strip_chars())
+        .drop_nulls()
+    )
     if "topic" in table.columns:
         table = table.with_columns(pl.col("topic").str.to_lowercase())
     table = table.unique()

@@ -12,7 +12,6 @@ from zoo.elections.metrics import Groups
 from zoo.elections.ranked import RankedProfile
 from zoo.errors import ZooError
 from zoo.tables import Layout, Source, Table, scan_table
-from zoo.tables.kinds import category
 from zoo.tables.values import Place, filled, named, parse_numbers, refuse_rounded, refuse_unread
 
 _USUAL_HEADERS = ["voter", "item", "rank", "group", "weight", "count", "rank1", "rank_1", "rank 1"]
@@ -24,7 +23,7 @@ def read_ballot_table(
     source: Source, seed: int, layout: Layout, options: BallotOptions
 ) -> BallotFile:
     table = scan_table(source, [], _USUAL_HEADERS, layout, keep_others=True)
-    group = category(table, "group") if "group" in table.columns else pl.lit(None, pl.String)
+    group = table.category("group") if "group" in table.columns else pl.lit(None, pl.String)
     cells = (
         table.read().with_columns(group=group).select(pl.all().str.strip_chars().replace("", None))
     )

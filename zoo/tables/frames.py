@@ -1,0 +1,52 @@
+"""Tables that users hold in Python: data frames, and lists or Series of posts."""
+
+import os
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import polars as pl
+
+from zoo.errors import ZooError
+from zoo.tables.layout import Source, is_path
+
+Frame = Any  # of pandas for a user who gave pandas, and otherwise of Polars
+
+
+def is_pandas(source: Source) -> bool:
+    return hasattr(source, "iloc")
+
+
+def as_table(posts: Source) -> Source:
+    """A list or a Series of strings as a table with a `text` column. Other sources pass through."""
+    if is_path(posts) or isinstance(posts, pl.LazyFrame | Mapping) or hasattr(posts, "columns"):
+        return posts
+    if is_pandas(posts) or isinstance(posts, pl.Series):
+        return posts.to_frame("text")
+    if not isinstance(posts, Iterable):
+        return posts
+    texts = list(posts)
+    if texts and all(is_path(text) and os.path.isfile(text) for text in texts):  # noqa: PTH113
+        raise ZooError("A list holds the posts' text. Give several files as a folder or a glob.")
+    for number, text in enumerate(texts, 1):
+        is_missing = text is None or (isinstance(text, float) and text != text)
+        if not (isinstance(text, str) or is_missing):
+            raise ZooError(
+                f"Post {number} is a {type(text).__name__}. Give strings, or a data frame."
+            )
+    cells = [str(text) if isinstance(text, str) else None for text in texts]
+    return pl.DataFrame({"text": cells}, {"text": pl.String})
+
+
+def from_memory(frame: Any) -> pl.LazyFrame:
+    if isinstance(frame, pl.DataFrame | pl.LazyFrame):
+        return frame.lazy()
+    if not is_pandas(frame):
+        raise ZooError(f"Expected a path or a pandas or Polars frame, not {type(frame).__name__}.")
+    # A column of Python objects may mix numbers and text, which Arrow refuses.
+    objects = {name: "string" for name, kind in frame.dtypes.items() if kind == "object"}
+    return pl.from_pandas(frame.astype(objects)).lazy()
+
+
+def like(source: Source, table: pl.DataFrame) -> Frame:
+    """The table as a frame of the library that the user's own came from."""
+    return table.to_pandas() if is_pandas(source) else table
