@@ -118,7 +118,7 @@ def test_two_runs_on_one_sheet_without_the_answers_trained_on(retrieve, posts, t
 
 def test_the_verdict_counts_the_posts_and_names_idle_keywords(retrieve, town):
     result = retrieve(keywords=[*town.keywords, "zzyzx"])
-    verdict = result.report.finding
+    verdict = " ".join(str(result).split())
     assert verdict.startswith(f"{len(selected(result)):,} of 1,500 posts are selected")
     assert "match nothing: zzyzx." in verdict
     assert "where the keywords are" in verdict

@@ -85,7 +85,7 @@ class TestOnASimulatedCity:
         assert passed["score"].max() < 0.5
         assert passed.select(pl.corr("score", "exact", method="spearman")).item() > 0.5
         assert encoded["selected"].sum() >= 0.98 * whole.scores["selected"].sum()
-        assert "A screen chose" in screened.report.finding
+        assert "A screen chose" in screened.report.notes[-1]
 
     def test_top_reaches_below_the_cut_off(self, city, screened, whole, tmp_path):
         top = int(1.5 * whole.metrics["selected"])

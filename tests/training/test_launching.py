@@ -28,7 +28,7 @@ two, one = (
     zoo.retrieve(posts, ["rent"], encoder="{FROZEN}", devices=n, out=str(n)) for n in (2, 1)
 )
 assert (two.scores["score"] - one.scores["score"]).abs().max() < 1e-4
-assert two.report.finding.partition("Next")[0] == one.report.finding.partition("Next")[0]
+assert two.report.finding == one.report.finding
 trainer = lightning.Trainer(accelerator="cpu", devices=2)
 try:
     trainer.fit(zoo.RelevanceModule(encoder="ngram"), zoo.PostsData(posts, ["rent"]))

@@ -179,11 +179,16 @@ def test_a_tilde_is_home_and_a_folder_does_not_hide_a_recipe(cli, here, tmp_path
     assert not Path("~").exists()
 
 
-def test_the_demo(cli):
-    metrics = cli("demo", "--out", "demo")["metrics"]
-    assert metrics["election/weighted/anti_plurality"] > metrics["election/stv/anti_plurality"]
-    assert "is simulated" in Path("demo/report.html").read_text()
-    assert Path(read_run("demo/trends")[0]["topic"]).exists()
+def test_the_demo_shows_both_promises_and_ends_with_the_next_command(tmp_path):
+    result = zoo.demo(demo := tmp_path / "demo")
+    metrics, recall = result.metrics, "precision/recall_selected/red"
+    assert metrics[recall] > 0.8 > 0.2 > metrics[f"keywords/{recall}"]
+    for measure in ("reach/red", "accounts_for_three_seats"):
+        assert metrics[f"election/fair/{measure}"] > metrics[f"election/distinct/{measure}"]
+    assert "zoo retrieve posts.csv" in " ".join(str(result).splitlines()[-2:])
+    assert "is simulated" in (demo / "report.html").read_text()
+    assert ".unfinished" not in (demo / "topic/report.html").read_text()
+    assert Path(read_run(demo / "trends")[0]["topic"]).exists()
 
 
 def test_labels_on_a_sample_estimate_the_truth(cli, town, retrieved):

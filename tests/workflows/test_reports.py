@@ -3,14 +3,17 @@ import os
 import re
 import shutil
 import subprocess
+from xml.etree import ElementTree
 
 import polars as pl
 import pytest
 from rich.console import Console
 
 import zoo
+from zoo.reports.latex import to_latex
 from zoo.reports.markdown import to_markdown
 from zoo.reports.terminal import show
+from zoo.reports.tracking import sortable
 from zoo.tables.writing import to_csv
 
 NASTY = [
@@ -49,6 +52,42 @@ def test_sheets():
     table = pl.DataFrame({"=a": ["@x", "-1.5", "-x", " =1", "a|<b>", None]})
     assert to_csv(table).splitlines() == ["'=a", "'@x", "-1.5", "'-x", "' =1", "a|<b>", ""]
     assert "| a\\|\\<b\\> |" in to_markdown(table)
+
+
+def test_latex():
+    table = pl.DataFrame({"a_b": [r"\input{x} 5% & #1", "[1] ± 2"], "n": [1, 2]})
+    assert to_latex(table).splitlines()[3:7] == [
+        r"a\_b & n \\",
+        r"\midrule",
+        r"\textbackslash{}input\{x\} 5\% \& \#1 & 1 \\",
+        r"{[}1] $\pm$ 2 & 2 \\",
+    ]
+
+
+def test_every_figure_and_table_is_a_file(nasty):
+    sections = nasty.report.sections
+    figures = sorted((nasty.folder / "figures").glob("*.svg"))
+    assert len(figures) == sum(bool(section.plot) for section in sections) > 0
+    for figure in figures:
+        assert not list(ElementTree.parse(figure).iter("{http://www.w3.org/2000/svg}script"))
+        assert figure.with_suffix(".pdf").read_bytes().startswith(b"%PDF")
+    shapes = [pl.read_csv(path).shape for path in (nasty.folder / "tables").iterdir()]
+    assert sorted(shapes) == sorted(s.table.shape for s in sections if s.table is not None)
+
+
+def test_a_keyword_with_two_matches_is_too_few_to_judge():
+    posts = pl.DataFrame({"text": ["rare", "common"] + ["common", "x"] * 30}).join(
+        pl.DataFrame({"group": ["blue", "red"]}), how="cross"
+    )
+    leans = dict(zoo.audit(posts, ["rare", "common", "none"]).table["keyword", "lean"].rows())
+    assert leans == {"rare": "too few to judge", "common": "neutral", "none": "no match"}
+
+
+def test_wandb_can_sort_by_every_name():
+    names = ["a/b:low", "a/b_low", "election/plurality:among=all/reach/under 35", "a/左", "a/右"]
+    renamed = sortable(dict(zip(names, names)))
+    assert all(re.fullmatch(r"[_a-zA-Z][_a-zA-Z0-9/]*", name) for name in renamed)
+    assert (list(renamed.values()), renamed["a/b_low"]) == (names, "a/b_low")
 
 
 @pytest.mark.parametrize("width", [360, 1200])

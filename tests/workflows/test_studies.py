@@ -23,7 +23,9 @@ def test_a_study_survives_a_failing_cell_and_skips_finished_ones(files, tmp_path
     (tmp_path / "plan.yaml").write_text(yaml.safe_dump(plan))
     first = zoo.study(tmp_path / "plan.yaml", out=tmp_path / "out")
     assert first.failed == ("nope 0", "nope 1")
-    assert first.table["seeds"].to_list() == [2]
+    assert first.table["run", "seeds"].rows() == [("model=neighbours", 2)]
+    assert zoo.compare(tmp_path / "out").table.equals(first.table)
+    assert r"$\pm$" in (tmp_path / "out/comparison.tex").read_text()
     assert first.table["election/stv/satisfaction:sd"][0] > 0
     assert "No preference is named" in (tmp_path / "out/report.html").read_text()
     capsys.readouterr()

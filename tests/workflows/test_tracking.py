@@ -1,4 +1,5 @@
 import json
+import re
 import struct
 from pathlib import Path
 
@@ -76,6 +77,8 @@ def test_a_recipes_logger_gets_all_three_kinds_of_metric_and_nothing_private(cli
     assert (run.project, run.tags) == ("p", ["t"])
     assert logged >= {"precision/at_n", "bias/excess", "election/stv/satisfaction", "loss/group"}
     assert logged >= {"tables/winners_by_rule", "plots/overlap_between_rules"}
+    assert "precision/at_n_low" in retrieval
+    assert not any(re.search("[:= ]", name) for name in logged | retrieval)
     assert "tables/who_is_selected" in retrieval
     provenance = next(
         json.loads(item.value_json) for item in run.config.update if item.key == "provenance"

@@ -63,6 +63,8 @@ def command_of(name: str, words: list[str]) -> Command:
     parser.add_argument("--json", action="store_true", help="print the result alone, as JSON")
     tables = parser.add_argument_group("reading tables (a JSON field is named as in record.text)")
     for parameter in twin.parameters:
+        if (name, parameter.name) == ("retrieve", "out"):  # a shell cannot hold the result
+            parameter = parameter._replace(default=REQUIRED)
         if parameter.name not in _ONLY_IN_PYTHON:
             _add(tables if parameter.group == "Layout" else parser, parameter)
     return command

@@ -53,7 +53,7 @@ def read_twin(module: str, name: str) -> Twin:
     ]
     if arguments.kwarg:  # its help names, in backticks, whole classes of options or single fields
         named = re.findall(r"`(\w+)`", helps[arguments.kwarg.arg])
-        parameters += [f for f in _fields() if f.name in named or f.group in named]
+        parameters += {f.name: f for f in _fields() if f.name in named or f.group in named}.values()
     return Twin(doc.short_description or "", parameters)
 
 

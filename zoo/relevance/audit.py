@@ -1,10 +1,11 @@
-"""How a keyword list leans, against the corpus and by Appendix A of the first paper.
+"""How a keyword list leans against the corpus, and each keyword against the rest of the list.
 
-Guo, Hwa, Lin and Chung, "Inflating Topic Relevance with Ideology: A Case Study of Political
-Ideology Bias in Social Topic Detection Models".
+The second test is Appendix A of Guo, Hwa, Lin and Chung, "Inflating Topic Relevance with Ideology:
+A Case Study of Political Ideology Bias in Social Topic Detection Models".
 """
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from statistics import NormalDist
 
 import numpy as np
@@ -18,8 +19,7 @@ from zoo.tables import Table
 from zoo.tables.posts import census
 from zoo.tables.values import in_order
 
-NEUTRAL = "neutral"
-_WHOLE_LIST = -1
+NEUTRAL, MIXED = "neutral", "mixed"
 _MIN_EXPECTED = 5  # the usual floor under a chi-square test's expected counts
 _FORMS_SHOWN = 8
 
@@ -51,18 +51,28 @@ class KeywordLean:
 
 @dataclass(frozen=True)
 class Audit:
+    """A list of several topics has an audit for each, and is `mixed` if they lean differently."""
+
     list: Lean
     keywords: "tuple[KeywordLean, ...]"
     posts: dict[str, int]
     posts_without_group: int
     confidence: float
     clustered: bool  # whether the intervals allow for authors who post many times
+    topics: "dict[str, Audit]" = field(default_factory=dict)
 
 
 def audit_keywords(
-    posts: Table, keywords: Keywords, confidence: float = 0.99, among: np.ndarray | None = None
+    posts: Table,
+    keywords: Keywords,
+    confidence: float = 0.99,
+    among: np.ndarray | None = None,
+    topics: Mapping[str, Keywords] | None = None,
 ) -> Audit:
-    """If the rows that match are known, `among` spares searching the others."""
+    """If the rows that match are known, `among` spares searching the others.
+
+    `topics` are parts of the list, which are audited in the same pass.
+    """
     if not 0.5 < confidence < 1:
         raise ZooError(f"--confidence is between 0.5 and 1, as in 0.99, not {confidence}.")
     clustered = "user" in posts.columns
@@ -80,12 +90,19 @@ def audit_keywords(
             "--group, or give the authors' groups with --users."
         )
 
+    # The whole list and each topic count as further keywords, numbered -1, -2 and so on.
+    lists = [range(len(keywords.words)), *map(keywords.indexes_of, (topics or {}).values())]
+    members = pl.DataFrame(
+        [(keyword, -number) for number, listed in enumerate(lists, 1) for keyword in listed],
+        {"keyword": pl.Int32, "list": pl.Int32},
+        orient="row",
+    )
     hits, forms = [], []
     with progress("Matching keywords", int(authors["posts"].sum())) as advance:
         for batch in posts.using(rows.with_columns(cleaned(pl.col("text")))).batches():
             found = keywords.find(batch["text"])
             forms.append(keywords.forms(found))
-            any_keyword = found.select(pl.col("at").unique(), keyword=_WHOLE_LIST)
+            any_keyword = found.join(members, on="keyword").select("at", keyword="list").unique()
             found = pl.concat([found.select("at", "keyword"), any_keyword])
             found = batch.drop("text")[found["at"]].with_columns(found["keyword"])
             hits.append(found.group_by("group", "author", "keyword").len("hits"))
@@ -94,7 +111,7 @@ def audit_keywords(
     if matched.is_empty():
         raise keywords.no_match(posts.name)
 
-    moments = _moments(matched, authors, groups, len(keywords.words))
+    moments = _moments(matched, authors, groups, len(keywords.words) + len(lists))
     # With three groups or more, each is tested against the rest, so the level is shared out.
     tests = len(groups) if len(groups) > 2 else 1
     cut = NormalDist().inv_cdf(1 - (1 - confidence) / 2 / tests)
@@ -102,16 +119,25 @@ def audit_keywords(
     spelled = spelled.sort(["posts", "form"], descending=[True, False])
     spellings = spelled.group_by("keyword", maintain_order=True).head(_FORMS_SHOWN)
     forms_of = spellings.rows_by_key("keyword")
-    leans = []
-    for index, word in enumerate(keywords.words):
-        corpus = _against_corpus(moments[index], groups, cut)
-        z, too_few = appendix_a(moments[index, 0], moments[_WHOLE_LIST, 0])
-        leaning, seen = _leaning(z, groups, cut), dict(forms_of.get(index, []))
-        leans.append(KeywordLean(word, float(z[0]), leaning, too_few, corpus.counts, corpus, seen))
-    totals = dict(zip(groups, moments[_WHOLE_LIST, 1].astype(int).tolist()))
+    totals = dict(zip(groups, moments[-1, 1].astype(int).tolist()))
     ungrouped = int(authors["posts"].sum()) - sum(totals.values())
-    whole = _against_corpus(moments[_WHOLE_LIST], groups, cut)
-    return Audit(whole, tuple(leans), totals, ungrouped, confidence, clustered)
+
+    def keyword_lean(index: int, of_list: np.ndarray) -> KeywordLean:
+        corpus = _against_corpus(moments[index], groups, cut)
+        z, too_few = appendix_a(moments[index, 0], of_list[0])
+        word, leaning = keywords.words[index], _leaning(z, groups, cut)
+        seen = dict(forms_of.get(index, []))
+        return KeywordLean(word, float(z[0]), leaning, too_few, corpus.counts, corpus, seen)
+
+    audits = []
+    for number, listed in enumerate(lists, 1):
+        leans = tuple(keyword_lean(index, moments[-number]) for index in listed)
+        lean = _against_corpus(moments[-number], groups, cut)
+        audits.append(Audit(lean, leans, totals, ungrouped, confidence, clustered))
+    whole, *parts = audits
+    if len({part.list.leaning for part in parts}) > 1:
+        whole = replace(whole, list=replace(whole.list, leaning=MIXED))
+    return replace(whole, topics=dict(zip(topics or {}, parts)))
 
 
 def appendix_a(with_keyword: np.ndarray, with_any: np.ndarray) -> tuple[np.ndarray, bool]:
@@ -134,7 +160,7 @@ def _moments(
         """A post without an author is a cluster of its own."""
         return pl.when(pl.col("author").is_null()).then(1).otherwise(count)
 
-    moments = np.zeros((keywords + 1, 5, len(groups)))
+    moments = np.zeros((keywords, 5, len(groups)))
     sums = (
         authors.drop_nulls("group")
         .group_by(group)

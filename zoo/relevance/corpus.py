@@ -4,11 +4,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 
+import numpy as np
 import polars as pl
 
 from zoo.relevance.answers import FOUND
 from zoo.relevance.keywords import Keywords
-from zoo.support.hashing import Keys, counter_keys, text_keys
+from zoo.support.hashing import Keys, counter_keys, random_rows, text_keys
 from zoo.support.progress import progress
 from zoo.support.text import cleaned
 from zoo.tables import Table
@@ -25,6 +26,11 @@ def post_keys(texts: pl.Series, seed: int = 0) -> Keys:
     """A key for each cleaned post, which its copies and retweets share."""
     gist = texts.str.to_lowercase().str.replace(r"^(rt\b\W*)+", "")
     return text_keys(gist.str.replace_all(r"\W+", "").str.head(_SAME_POST), seed)
+
+
+def sampled_rows(rows: int, sample: int | None, seed: int) -> np.ndarray:
+    """Those that a quick look at `sample` posts takes, in order."""
+    return np.sort(random_rows(rows, sample, seed)) if sample else np.arange(rows)
 
 
 @dataclass

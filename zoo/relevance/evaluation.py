@@ -55,6 +55,9 @@ def measure(ranking: Ranking, groups: Sequence[str], intervals: bool = False) ->
     metrics["matches"] = float(ranking.matched.sum())
     everyone = _by_group(ranking.group, np.ones(len(ranking.row), bool), groups)
     if len(groups) > 1:
+        for name, chosen in (("selected", ranking.selected), ("matches", ranking.matched)):
+            counts = _by_group(ranking.group, chosen, groups).tolist()
+            metrics |= {f"{name}/{group}": count for group, count in zip(groups, counts)}
         sets = {"log_odds_selected": ranking.selected}
         if ranking.matched.any():
             top = np.arange(len(ranking.row)) < ranking.matched.sum()
@@ -104,6 +107,12 @@ def _against_gold(ranking: Ranking, weights: np.ndarray, groups: Sequence[str]) 
             )
             for name, precision, recall in zip(groups, in_hits / in_top, in_hits / in_gold):
                 metrics |= {f"precision/at_n/{name}": precision, f"precision/recall/{name}": recall}
+            sets = {"": selected} | ({"keywords/": matched} if matched.any() else {})
+            for start, chosen in sets.items():
+                recalls = _by_group(ranking.group, chosen * ranking.gold, groups) / in_gold
+                metrics |= {
+                    f"{start}precision/recall_selected/{g}": r for g, r in zip(groups, recalls)
+                }
             others = (in_hits.sum() - in_hits) / (in_gold.sum() - in_gold)
             ratios = log_odds(in_top, in_all)
             metrics |= _named("bias/recall_gap", in_hits / in_gold - others, groups)

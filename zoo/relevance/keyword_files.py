@@ -5,13 +5,16 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import polars as pl
+
 from zoo.errors import ZooError
 from zoo.support.serial import parse_yaml
-from zoo.tables import scan_table
+from zoo.tables import Source, Table, scan_table
 from zoo.tables.files import decoded_text, expand, format_of
 from zoo.tables.grids import sheet_cells
 
 QUOTED = r'^["\u201c\u201e](.+)["\u201d\u201c]$'
+Topics = dict[str, list[str]]  # each topic's keywords; a list that names no topic is under ""
 _HEADERS = ("keyword", "keywords")
 _HEADER = re.compile(r'(?i)(^|[,;\t]) *"?keywords?"? *([,;\t]|$)')
 _BULLET = re.compile(r"^(?:[-*+\u2013\u2022\u25e6\u00b7]|\d{1,3}[.)])\s+|^\u2022")
@@ -21,37 +24,63 @@ _BETWEEN = re.compile(rf"({_PHRASE})|\s+OR\s+|[;|\t]|(?<!\d),|,(?!\d)")
 _OPERATOR = re.compile(r"\b(AND|NOT|NEAR)\b|^[-+](?=[^\W\d])|\s-(?=[^\W\d])|&&")
 
 
-def keywords_in(path: Path, encoding: str | None) -> list[str]:
-    """Each stands for the start of a word or, in double quotes, for whole words."""
+def topics_in(path: Path, encoding: str | None) -> Topics:
+    """Each keyword stands for the start of a word or, in double quotes, for whole words."""
     suffix = format_of(path)
     if suffix == ".dic":
-        return [_as_pattern(entry) for entry in _liwc_entries(path, encoding)]
+        return _liwc_categories(path, encoding)
     if suffix in (".yml", ".yaml"):
-        entries = _leaves(parse_yaml(decoded_text(path, encoding), path, as_text=True))
-        return [_as_pattern(entry) for entry in entries]
-    lines, is_column = lines_in(path, encoding)
-    where = "keyword" if is_column else "line"
-    return [
-        word for n, line in enumerate(lines, 1) for word in _split(line, f"{path}, {where} {n}")
-    ]
+        content = parse_yaml(decoded_text(path, encoding), path, as_text=True)
+        keys = content if isinstance(content, dict) else {"": content}
+        return {topic: [*map(_as_pattern, _leaves(entries))] for topic, entries in keys.items()}
+    if (lines := _plain_lines(path, encoding)) is None:
+        return topics_of_table(path, encoding)
+    numbered = enumerate(lines, 1)
+    return {"": [word for n, line in numbered for word in _split(line, f"{path}, line {n}")]}
 
 
-def lines_in(path: Path, encoding: str | None) -> tuple[list[str], bool]:
-    """The file's lines or, if it has one, its `keyword` column; and whether it was the column."""
+def topics_of_table(source: Source, encoding: str | None = None) -> Topics:
+    """From a `keyword` column, and any `topic` column beside it."""
+    table = _keyword_table(source, encoding)
+    topic = table.category("topic") if "topic" in table.columns else pl.lit(None, pl.String)
+    rows = table.using(table.frame.select(pl.first(), topic=topic)).read()
+    topics, has_topics = Topics(), rows["topic"].count()
+    for row, (cell, name) in enumerate(rows.rows()):
+        if not (cell or "").strip():
+            continue
+        if has_topics and name is None:
+            raise ZooError(f"{table.place(row)}: the keyword {cell!r} has no topic. Fill it in.")
+        topics.setdefault(name or "", []).extend(_split(cell, f"{table.name}, keyword {row + 1}"))
+    return topics or {"": []}
+
+
+def lines_in(path: Path, encoding: str | None) -> list[str]:
+    """The file's lines or, if it has one, its `keyword` column."""
+    if (lines := _plain_lines(path, encoding)) is not None:
+        return lines
+    return _keyword_table(path, encoding).read().to_series().drop_nulls().to_list()
+
+
+def _keyword_table(source: Source, encoding: str | None) -> Table:
+    table = scan_table(source, [], [*_HEADERS, "topic"], {"encoding": encoding})
+    if not set(_HEADERS) & set(table.columns):
+        raise ZooError(f"{table.name} has no column 'keyword'. Put that word above the keywords.")
+    return table
+
+
+def _plain_lines(path: Path, encoding: str | None) -> list[str] | None:
+    """None for a table with a header."""
     suffix, lines = format_of(path), None
     if suffix in (".txt", ".csv", ".tsv", ""):
         lines = decoded_text(path, encoding).split("\n")
     elif suffix == ".xlsx" and (cells := sheet_cells(expand(path)[0], _HEADERS)).width == 1:
         lines = cells.to_series().fill_null("").to_list()
-    if lines is not None and not _has_header(lines):
-        # In a spreadsheet's export, quotes belong to the format and not to the keyword.
-        lines = [line.strip(" \t,;") for line in lines]
-        is_cell = re.compile(r'"[^"]*"' if suffix in (".csv", ".tsv") else r'"[^"]*|[^"]*"')
-        return [line.strip('"') if is_cell.fullmatch(line) else line for line in lines], False
-    table = scan_table(path, [], _HEADERS, {"encoding": encoding})
-    if not table.columns:
-        raise ZooError(f"{path} has no column 'keyword'. Put that word above the keywords.")
-    return table.read().to_series().drop_nulls().to_list(), True
+    if lines is None or _has_header(lines):
+        return None
+    # In a spreadsheet's export, quotes belong to the format and not to the keyword.
+    lines = [line.strip(" \t,;") for line in lines]
+    is_cell = re.compile(r'"[^"]*"' if suffix in (".csv", ".tsv") else r'"[^"]*|[^"]*"')
+    return [line.strip('"') if is_cell.fullmatch(line) else line for line in lines]
 
 
 def _has_header(lines: list[str]) -> bool:
@@ -93,14 +122,24 @@ def _as_pattern(entry: str) -> str:
     return entry if entry.endswith("*") else f'"{entry}"'
 
 
-def _liwc_entries(path: Path, encoding: str | None) -> list[str]:
+def _liwc_categories(path: Path, encoding: str | None) -> Topics:
     parts = re.split(r"(?m)^%\s*$", decoded_text(path, encoding))
     if len(parts) != 3:
         raise ZooError(
             f"{path} is no LIWC dictionary: it needs its categories between two % lines."
         )
-    entries = (re.sub(r"\t.*|( +\d+)+$", "", line.strip()) for line in parts[2].split("\n"))
-    return [entry for entry in entries if entry]
+    names = dict(re.findall(r"(?m)^\s*0*(\d+)\s+(\S+)", parts[1]))
+    topics = Topics()
+    for line in filter(None, map(str.strip, parts[2].split("\n"))):
+        entry = re.sub(r"\t.*|( +\d+)+$", "", line)
+        numbers = [number.lstrip("0") or "0" for number in re.findall(r"\d+", line[len(entry) :])]
+        if not numbers or not names.keys() >= set(numbers):
+            raise ZooError(
+                f"{path}: {entry!r} is in no category between the % lines. Mend its number."
+            )
+        for number in numbers:
+            topics.setdefault(names[number], []).append(_as_pattern(entry))
+    return topics or {"": []}
 
 
 def _leaves(value: Any) -> Iterator[str]:

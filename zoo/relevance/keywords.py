@@ -2,20 +2,21 @@
 
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from importlib.resources import files
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
-from zoo.errors import ZooError
-from zoo.relevance.keyword_files import QUOTED, keywords_in, lines_in
+from zoo.errors import ZooError, choices_hint
+from zoo.relevance.keyword_files import QUOTED, Topics, lines_in, topics_in, topics_of_table
 from zoo.support.paths import local
 from zoo.support.text import UNSPACED, cleaned, folded
 from zoo.tables import scan_table
 from zoo.tables.files import format_of
 
-KeywordSource = str | os.PathLike[str] | Sequence[str]
+KeywordSource = str | os.PathLike[str] | Sequence[str] | Mapping[str, Sequence[str]]
 
 MAX_KEYWORDS = 100_000
 _LETTER = rf"[[\p{{L}}\p{{N}}\p{{M}}]--[{UNSPACED}]]"
@@ -64,14 +65,19 @@ class Keywords:
     def read(
         cls, source: KeywordSource, substring: bool = False, encoding: str | None = None
     ) -> "Keywords":
-        """From a list, lines of text, a table's `keyword` column, or a shipped list's name."""
-        if not isinstance(source, str | os.PathLike):
-            return cls(source, substring)
-        path = local(source)
-        shipped = Path(str(files("zoo.configs") / "keywords" / f"{path.stem}.txt"))
-        if not path.is_file() and str(source) == path.stem and shipped.exists():
-            path = shipped
-        return cls(keywords_in(path, encoding), substring, os.fspath(source))
+        """One topic's, from any source of `read_topics`."""
+        topics, name = read_topics(source, encoding), name_of(source)
+        if len(topics) > 1:
+            raise ZooError(
+                f"{name} has {len(topics)} topics, and this takes one. Keep one topic's keywords; "
+                "zoo audit and zoo retrieve take several."
+            )
+        return cls(next(iter(topics.values())), substring, name)
+
+    def indexes_of(self, some: "Keywords") -> list[int]:
+        """Where the keywords of a part of this list are in it."""
+        index = {marked: at for at, marked in enumerate(self._marked)}
+        return [index[marked] for marked in some._marked]
 
     def find(self, texts: pl.Series) -> pl.DataFrame:
         """Each (`at`, `keyword`) once, as indexes, with the marked `text`. Takes cleaned texts."""
@@ -112,6 +118,37 @@ class Keywords:
         )
 
 
+def read_topics(
+    source: KeywordSource, encoding: str | None = None, only: Sequence[str] | None = None
+) -> Topics:
+    """From a file, a shipped list's name, a list, a data frame, or a mapping by topic."""
+    if isinstance(source, str | os.PathLike):
+        path = local(source)
+        shipped = Path(str(files("zoo.configs") / "keywords" / f"{path.stem}.txt"))
+        is_shipped = not path.is_file() and str(source) == path.stem and shipped.exists()
+        topics = topics_in(shipped if is_shipped else path, encoding)
+    elif isinstance(source, Mapping):
+        topics = {str(t): [w] if isinstance(w, str) else list(w) for t, w in source.items()}
+    else:
+        topics = topics_of_table(source) if hasattr(source, "columns") else {"": list(source)}
+    return chosen_topics(topics or {"": []}, only, name_of(source))
+
+
+def chosen_topics(topics: dict[str, Any], only: Sequence[str] | None, name: str) -> dict[str, Any]:
+    if not only:
+        return topics
+    spelled = {topic.lower(): topic for topic in topics if topic}
+    wanted = [topic.lower() for topic in ([only] if isinstance(only, str) else only)]
+    if unknown := [topic for topic in wanted if topic not in spelled]:
+        hint = choices_hint(unknown[0], spelled) if spelled else "Leave out --topics."
+        raise ZooError(f"{name} has no topic {unknown[0]!r}. {hint}")
+    return {spelled[topic]: topics[spelled[topic]] for topic in wanted}
+
+
+def name_of(source: KeywordSource) -> str:
+    return os.fspath(source) if isinstance(source, str | os.PathLike) else "the list"
+
+
 def _marked(text: pl.Expr) -> pl.Expr:
     return text.str.replace_all(f"{_LETTER}+", _WORD_START + "${0}" + _WORD_END)
 
@@ -128,4 +165,4 @@ def read_exclusions(source: KeywordSource, encoding: str | None) -> Keywords:
         else:
             return Keywords(table.read()["text"].drop_nulls(), name=os.fspath(source))
     # A post may hold commas and "AND", so a line is not split as one of keywords is.
-    return Keywords(lines_in(local(source), encoding)[0], name=os.fspath(source))
+    return Keywords(lines_in(local(source), encoding), name=os.fspath(source))

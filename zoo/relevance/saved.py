@@ -10,7 +10,7 @@ from zoo.errors import ZooError
 from zoo.relevance.correction import Correction
 from zoo.relevance.scorer import Scorer
 from zoo.runs.atomic import replacing, write_atomically
-from zoo.runs.folder import MODEL, is_finished
+from zoo.runs.folder import MODEL, is_finished, refuse_several_topics
 from zoo.runs.provenance import file_fingerprint
 from zoo.runs.upgrade import FORMAT_1_CUT_OFF, with_lexicon
 from zoo.support.devices import best_device, own_device
@@ -81,6 +81,7 @@ def _checksums(folder: Path) -> dict[str, str]:
 
 
 def heads_file(run: PathLike) -> Path:
+    refuse_several_topics(run)
     return (local(run) / MODEL if is_finished(local(run)) else local(run)) / _WEIGHTS
 
 

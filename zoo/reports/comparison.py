@@ -15,15 +15,20 @@ from zoo.reports.report import Report, Section, cell, side_by_side
 
 HEADLINES = (
     "precision/at_n",
+    "precision/f1_selected",
     "precision/held_out_recall",
     "bias/excess",
     "bias/log_odds",
     "bias/log_odds_keywords",
     "preferences/rmse",
+    "election/*/reach",
     "election/*/satisfaction",
     "election/*/coverage",
 )
 _OF_ONE_RULE = ("satisfaction", "anti_plurality")
+_NEAR_ZERO_IS_BEST = re.compile(r"^bias/(excess|recall_gap)$|^preferences/rmse$|anti_plurality$")
+_HIGH_IS_BEST = re.compile(r"^precision/(?!n$)[^:]*$|(satisfaction|coverage|reach)$")
+_PLOTTED_METRICS, _PLOTTED_ROWS = 4, 60
 _NO_SETTING = re.compile(r"(^|\.)(seed|seed_everything)$|^provenance\.")
 
 
@@ -41,6 +46,12 @@ def flattened(settings: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[s
             yield from flattened(value, f"{prefix}{key}.")
         else:
             yield prefix + key, value
+
+
+def settings_name(labels: Mapping[str, str]) -> str:
+    """For a study's cell. Its seed is left out, as cells that differ only in that share a row."""
+    named = [f"{axis}={label}" for axis, label in labels.items() if not _NO_SETTING.search(axis)]
+    return ", ".join(named) or "base"
 
 
 def comparison_table(
@@ -111,7 +122,8 @@ def readable(table: pl.DataFrame, shown: Sequence[str]) -> pl.DataFrame:
 def comparison_report(
     runs: Sequence[Finished], table: pl.DataFrame, shown: Sequence[str]
 ) -> Report:
-    finding = f"{len(runs):,} runs, in {len(table):,} distinct settings."
+    counted = f"There are {len(runs):,} runs, with {len(table):,} distinct settings."
+    finding = " ".join([counted, *_leaders(table, shown)])
     if "data" in table.columns:
         finding += " They used different data, so their metrics may not be comparable."
     explanation = "Only settings that differ are shown. ± is the standard deviation over seeds."
@@ -123,9 +135,42 @@ def comparison_report(
         ("precision/held_out_recall", "bias/log_odds"),
     ):
         if {precision, bias} <= set(shown) and len(both := table.drop_nulls([precision, bias])) > 1:
-            sections.append(_trade_off(both.select("run", pl.col(bias).abs(), precision)))
+            sections.append(_trade_off(both, bias, precision))
             break
-    return Report("Comparison", finding, sections)
+    sections += [_means(table, name) for name in shown[:_PLOTTED_METRICS] if len(table) > 1]
+    next_step = (
+        "For a paper, --out writes each table as CSV and LaTeX, and each figure as SVG and PDF."
+    )
+    if table["seeds"].min() == 1:
+        next_step = (
+            f"Repeat the runs with other seeds, to see which differences are noise. {next_step}"
+        )
+    return Report("Comparison", finding, sections, next_step=next_step, is_comparison=True)
+
+
+def _leaders(table: pl.DataFrame, shown: Sequence[str]) -> list[str]:
+    """Which run is best by the first metric that should be high, and the first that should be 0."""
+    sentences = []
+    for kind, merit, word in (
+        (_HIGH_IS_BEST, lambda value: value, "highest"),
+        (_NEAR_ZERO_IS_BEST, lambda value: -abs(value), "smallest"),
+    ):
+        name = next((n for n in shown if kind.search(n) and table[n].count() > 1), None)
+        if name:
+            rows = table["run", name].drop_nulls().rows()
+            best = max((value for _, value in rows), key=merit)
+            leaders = [run for run, value in rows if value == best]
+            who = leaders[0] if len(leaders) == 1 else f"a tie of {len(leaders)}"
+            sentences.append(f"The {word} {name} is {cell(best)}, for {who}.")
+    return sentences
+
+
+def _means(table: pl.DataFrame, name: str) -> Section:
+    rows = table.drop_nulls(name).head(_PLOTTED_ROWS)
+    series, errors = ({"mean": rows[column].to_list()} for column in (name, f"{name}:sd"))
+    plot = plots.dots(rows["run"].to_list(), series, name, errors)
+    explanation = "Bars show the standard deviation over seeds, where there are several."
+    return Section(f"Means of {name}", explanation, plot=plot if len(rows) else None, brief=False)
 
 
 def pareto_front(bias: np.ndarray, precision: np.ndarray) -> np.ndarray:
@@ -133,17 +178,18 @@ def pareto_front(bias: np.ndarray, precision: np.ndarray) -> np.ndarray:
     return (as_good & ~as_good.T).sum(axis=0) == 0
 
 
-def _trade_off(points: pl.DataFrame) -> Section:
-    names, bias, precision = points
-    front = pareto_front(bias.to_numpy(), precision.to_numpy())
-    short = [re.sub(r"^(\d+)-.*", r"\1", name) for name in names]  # a study's cells are numbered
+def _trade_off(table: pl.DataFrame, bias: str, precision: str) -> Section:
+    points = table.select(pl.col(bias).abs(), precision)
+    front = pareto_front(points[bias].to_numpy(), points[precision].to_numpy())
+    errors = table[f"{bias}:sd", f"{precision}:sd"].to_numpy()
+    names = [re.sub(r"(^|(?<=, ))[\w.]+=", "", name) for name in table["run"]]  # the values alone
     return Section(
         "Precision against bias",
-        "Up and to the left is better. The table lists the Pareto front: the runs that no other "
-        "beats on both counts.",
-        points.filter(front).sort(bias.name),
+        "Up and to the left is better, and bars show the standard deviation over seeds. The table "
+        "lists the Pareto front: the runs that no other beats on both counts.",
+        points.insert_column(0, table["run"]).filter(front).sort(bias),
         plots.trade_off(
-            short, points.drop("run").to_numpy(), front, f"size of {bias.name}", precision.name
+            names, points.drop("run").to_numpy(), errors, front, f"size of {bias}", precision
         ),
     )
 

@@ -85,7 +85,7 @@ def count_section(election: Election, title: str = "The count") -> Section:
             " An item is elected on reaching the quota. Votes that it does not need, and those of "
             "the weakest items, pass to the voters' next choices."
         )
-    return Section(title, explanation, plot=draw if count.rounds else None)
+    return Section(title, explanation, plot=draw if count.rounds else None, brief=False)
 
 
 def representation_section(metrics: Mapping[str, Any], lists: list[str]) -> Section:
@@ -102,7 +102,7 @@ def representation_section(metrics: Mapping[str, Any], lists: list[str]) -> Sect
         }
         rows.append(
             {"rule": name}
-            | {key.replace("satisfaction/", "of ").replace("_", "-"): v for key, v in shown.items()}
+            | {key.replace("/", " among ").replace("anti_", "anti-"): v for key, v in shown.items()}
         )
     return Section(
         "Who is represented",
@@ -142,4 +142,8 @@ def election_report(
         sections.append(
             Section("Proportionality", "Whether a large enough bloc was left short.", table)
         )
-    return Report(title or "Election", finding, sections)
+    next_step = (
+        "Check that the voters and candidates are those that you expect. --json gives every round "
+        "of the count, and --check tests the winners for proportionality."
+    )
+    return Report(title or "Election", finding, sections, next_step=next_step)

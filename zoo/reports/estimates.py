@@ -53,7 +53,11 @@ def estimates_report(
     ]
     if len(recalls) > 1:
         finding += f" Its recall is {', '.join(recalls)}."
-    return Report("Estimates", finding, [estimates, beside])
+    next_step = (
+        "Report these figures with their intervals, which more labels would narrow. To improve the "
+        "selection, answer the questions from zoo sample --questions, and give them as --labels."
+    )
+    return Report("Estimates", finding, [estimates, beside], next_step=next_step)
 
 
 def _side_by_side(truth: Metrics, judged: dict[str, Metrics], groups: list[str]) -> pl.DataFrame:

@@ -1,9 +1,9 @@
-"""A report as one self-contained page."""
+"""A report as one self-contained page, or as a notebook's output."""
 
 import base64
-from importlib.resources import files
+from collections.abc import Mapping
 
-from jinja2 import Environment
+from jinja2 import Environment, PackageLoader
 
 from zoo.errors import printable
 from zoo.reports.plots import render
@@ -12,9 +12,21 @@ from zoo.reports.report import Report, cell
 _MAX_ROWS = 300
 
 
-def to_html(report: Report) -> str:
-    environment = Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
+def to_page(report: Report, figures: Mapping[str, bytes]) -> str:
+    """`figures` has each section's plot as SVG, by its title."""
+    return _filled("page.html.jinja", report, figures)
+
+
+def to_notebook(report: Report) -> str:
+    figures = {s.title: render(s.plot, "svg")["svg"] for s in report.sections if s.plot}
+    return _filled("body.html.jinja", report, figures)
+
+
+def _filled(template: str, report: Report, figures: Mapping[str, bytes]) -> str:
+    environment = Environment(
+        loader=PackageLoader("zoo.reports", "."), autoescape=True, trim_blocks=True
+    )
     environment.filters["cell"] = lambda value: printable(cell(value))
-    environment.filters["png"] = lambda plot: base64.b64encode(render(plot)).decode()
-    template = (files("zoo.reports") / "page.html.jinja").read_text("utf-8")
-    return environment.from_string(template).render(report=report, most_rows=_MAX_ROWS)
+    environment.filters["base64"] = lambda image: base64.b64encode(image).decode()
+    page = environment.get_template(template)
+    return page.render(report=report, figures=figures, max_rows=_MAX_ROWS)

@@ -11,7 +11,7 @@ from typing import Any, NotRequired, TypedDict
 
 from zoo.reports.report import Report
 from zoo.reports.tracking import Tracker
-from zoo.runs.folder import METRICS, REPORT, Run, open_run
+from zoo.runs.folder import METRICS, Run, open_run
 from zoo.support.paths import PathLike
 from zoo.support.serial import read_json
 
@@ -20,7 +20,13 @@ _TRACKING = "wandb.json"
 
 @dataclass(frozen=True, kw_only=True)
 class Result:
-    """What every workflow returns. `report` is what the command prints."""
+    """What every workflow returns. A notebook shows its report, and `print` gives it as text.
+
+    Attributes:
+        report: what the command prints.
+        metrics: every figure, by name.
+        folder: where the run is kept, if it is.
+    """
 
     report: Report = field(repr=False)
     metrics: dict[str, Any] = field(default_factory=dict, repr=False)
@@ -29,6 +35,16 @@ class Result:
     def to_dict(self) -> dict[str, Any]:
         """What --json prints."""
         return {"metrics": self.metrics, "folder": self.folder}
+
+    def __str__(self) -> str:
+        from zoo.reports.terminal import to_text  # slow to import
+
+        return to_text(self.report)
+
+    def _repr_html_(self) -> str:
+        from zoo.reports.html import to_notebook  # slow to import
+
+        return to_notebook(self.report)
 
 
 class WandbOptions(TypedDict):
@@ -59,6 +75,7 @@ class Recorder:
         self.run = run
         self.tracker: Tracker | None = None
         self._wandb = wandb_options(wandb)
+        self.config: Mapping[str, Any] = {}
         self.outcome: Result | None = None
 
     @property
@@ -67,7 +84,7 @@ class Recorder:
 
     def begin(self, config: Mapping[str, Any], *, resumed: bool = False) -> None:
         """With `resumed`, the W&B run is the one that the finished folder already has."""
-        known: dict[str, str] = {}
+        self.config, known = config, dict[str, str]()
         if self.run:
             self.run.begin(config)
             saved = (self.run.folder if resumed else self.run.stage) / _TRACKING
@@ -85,17 +102,18 @@ class Recorder:
     def finish(self, result: Result) -> None:
         self.outcome = result
         if self.run:
-            from zoo.reports.html import to_html  # slow to import
+            from zoo.reports.files import write_report  # slow to import
 
-            self.run.write(REPORT, to_html(result.report))
+            write_report(result.report, self.run)
             self.run.write_json(METRICS, result.metrics)
 
 
 def _without_posts(config: Mapping[str, Any]) -> Mapping[str, Any]:
     """Exclusions may be whole posts, which never go to W&B."""
-    data = config.get("data")
-    if isinstance(data, dict) and isinstance(data.get("exclude"), list):
-        return {**config, "data": data | {"exclude": f"{len(data['exclude'])} texts"}}
+    if isinstance(config.get("exclude"), list):
+        config = {**config, "exclude": f"{len(config['exclude'])} texts"}
+    if isinstance(config.get("data"), dict):
+        return {**config, "data": _without_posts(config["data"])}
     return config
 
 

@@ -14,7 +14,7 @@ class Section:
     table: pl.DataFrame | None = None
     plot: Callable[[Any], None] | None = None  # draws on a Matplotlib Axes
     private: bool = False  # holds posts' text, which never goes to W&B
-    brief: bool = True  # also belongs in the terminal
+    brief: bool = True  # otherwise the page folds it away, and the terminal leaves it out
     caption: str = ""  # which rows the table's figures come from
 
     def __getstate__(self) -> dict[str, Any]:
@@ -24,10 +24,15 @@ class Section:
 
 @dataclass(frozen=True)
 class Report:
+    """It opens with the `finding`, which is the answer, then the `next_step` and the `notes`."""
+
     title: str
     finding: str
     sections: list[Section] = field(default_factory=list)
     simulated: bool = False
+    notes: list[str] = field(default_factory=list)  # what qualifies the finding
+    next_step: str = ""
+    is_comparison: bool = False  # its tables are also saved as LaTeX
 
 
 def cell(value: Any) -> str:

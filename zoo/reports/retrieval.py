@@ -9,7 +9,7 @@ import polars as pl
 from zoo.relevance.audit import audit_keywords
 from zoo.relevance.corpus import Corpus
 from zoo.relevance.evaluation import Ranking
-from zoo.reports.audit import audit_report
+from zoo.reports.audit import lean_section
 from zoo.reports.measures import measures_section
 from zoo.reports.report import Report, Section
 from zoo.reports.verdict import Basis, verdict
@@ -20,48 +20,68 @@ _UNKNOWN = "(unknown)"
 
 
 def retrieval_report(
-    corpus: Corpus, ranking: Ranking, order: np.ndarray, metrics: dict[str, Any], basis: Basis
+    corpus: Corpus,
+    ranking: Ranking,
+    order: np.ndarray,
+    metrics: dict[str, Any],
+    basis: Basis,
+    methods: str,
 ) -> Report:
     """`order` lists the ranking's places from the best post to the worst."""
-    by_group = _counts_by_group(ranking, corpus.groups)
     top, edge = _examples(corpus, ranking, order)
+    paragraph, _, references = methods.partition("\n\n")
     sections = [
-        Section(
-            "Who is selected",
-            "Each group's posts, those that the keywords match, and those that the model selects.",
-            by_group,
-            caption="From all posts, those trained on included.",
-        ),
-        measures_section(metrics),
+        _by_group(ranking, corpus.groups, metrics),
         Section(
             "Posts at the top",
-            "Each group's highest scores. These should be plainly on the topic.",
+            "These have each group's highest scores, and should be plainly on the topic.",
             top,
             private=True,
         ),
         Section(
             "Posts at the cut-off",
-            "The last posts in and the first out. If most are off the topic, lower --top; if most "
-            "are on it, raise it.",
+            "These are the last posts in and the first out. If most are off the topic, select "
+            "fewer with --top N; if most are on it, select more.",
             edge,
             private=True,
             brief=False,
         ),
+        replace(measures_section(metrics), brief="precision/n" in metrics),
+        Section(
+            "A methods paragraph to adapt",
+            paragraph,
+            brief=False,
+            caption=f"References: {references}",
+        ),
     ]
     if corpus.keywords and len(corpus.groups) > 1 and ranking.matched.any():
         audit = audit_keywords(corpus.posts, corpus.keywords, among=ranking.row[ranking.matched])
-        (lean,) = audit_report(audit).sections
-        sections.insert(0, replace(lean, brief=False))
-    return Report("Posts on the topic", verdict(corpus, ranking, basis), sections)
+        sections.insert(-1, replace(lean_section(audit), brief=False))
+    return replace(verdict(corpus, ranking, basis), sections=sections)
 
 
-def _counts_by_group(ranking: Ranking, groups: list[str]) -> pl.DataFrame:
-    names = [*groups, _UNKNOWN]
+def _by_group(ranking: Ranking, groups: list[str], metrics: dict[str, Any]) -> Section:
+    names = [*groups, _UNKNOWN if groups else "all"]
     group = ranking.group % len(names)
-    kinds = {"posts": None, "keywords match": ranking.matched, "selected": ranking.selected}
+    kinds = {"posts": None, "keyword matches": ranking.matched, "selected": ranking.selected}
     counts = {name: np.bincount(group, among, len(names)) for name, among in kinds.items()}
     table = pl.DataFrame({"group": names} | counts).cast(dict.fromkeys(kinds, pl.Int64))
-    return table.filter(pl.col("posts") > 0)
+    explanation = (
+        "Each group's posts, those that the keywords match, and those that the model selects. A "
+        "group may truly discuss the topic more."
+    )
+    for start, title in (("keywords/", "keywords' recall"), ("", "selection's recall")):
+        recalls = [metrics.get(f"{start}precision/recall_selected/{name}") for name in names]
+        if any(recall is not None for recall in recalls):
+            table = table.with_columns(pl.Series(title, recalls, pl.Float64))
+    if "selection's recall" in table.columns:
+        explanation += " Recall is the share that was found of its posts with a gold yes."
+    return Section(
+        "Who is selected",
+        explanation,
+        table.filter(pl.col("posts") > 0),
+        caption="The counts include the posts that were trained on.",
+    )
 
 
 def _examples(

@@ -1,5 +1,7 @@
 """A report in the terminal. Users' text is never read as markup or escapes."""
 
+import io
+
 from rich import box
 from rich.console import Console
 from rich.table import Table
@@ -11,6 +13,13 @@ from zoo.reports.report import Report, cell
 _MAX_ROWS = 60
 
 
+def to_text(report: Report) -> str:
+    show(
+        report, console := Console(file=io.StringIO(), width=100, record=True, force_jupyter=False)
+    )
+    return "\n".join(line.rstrip() for line in console.export_text().splitlines())
+
+
 def show(report: Report, console: Console | None = None) -> None:
     console = console or Console()
     if not console.is_terminal and not console.record:
@@ -18,6 +27,8 @@ def show(report: Report, console: Console | None = None) -> None:
     if report.simulated:
         console.print(Text("The data is simulated.", "italic"))
     console.print(Text(printable(report.finding), "bold"))
+    for note in report.notes:
+        console.print(Text(printable(note)))
     for section in report.sections:
         if not section.brief or section.table is None:
             continue
@@ -33,3 +44,5 @@ def show(report: Report, console: Console | None = None) -> None:
         console.print(table)
         if len(section.table) > _MAX_ROWS:
             console.print(f"... and {len(section.table) - _MAX_ROWS:,} more rows; see --json.")
+    if report.next_step:
+        console.print(Text.assemble(("\nWhat to do next. ", "bold"), printable(report.next_step)))

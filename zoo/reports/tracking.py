@@ -9,6 +9,7 @@ from typing import Any
 
 from zoo.reports.plots import render
 from zoo.reports.report import Report
+from zoo.support.paths import file_names
 from zoo.support.progress import note
 from zoo.support.serial import plain
 
@@ -40,16 +41,15 @@ class Tracker:
             from PIL import Image
 
             logged = {name: value for name, value in plain(metrics).items() if value is not None}
-            for section in report.sections:
-                name = re.sub(r"\W+", "_", section.title.lower()).strip("_")
+            for section, name in zip(report.sections, file_names(s.title for s in report.sections)):
                 if section.table is not None and not section.private:
                     rows = [list(row) for row in section.table.head(_MAX_ROWS).rows()]
                     logged[f"tables/{name}"] = wandb.Table(list(section.table.columns), rows)
                 if section.plot and not section.private:
                     logged[f"plots/{name}"] = wandb.Image(
-                        Image.open(io.BytesIO(render(section.plot)))
+                        Image.open(io.BytesIO(render(section.plot, "png")["png"]))
                     )
-            self.run.log(logged)
+            self.run.log(sortable(logged))
 
     def close(self, failed: bool) -> None:
         if self.run is None:
@@ -59,6 +59,21 @@ class Tracker:
             self.run.finish(exit_code=int(failed))
             if offline:
                 note(f"W&B logged offline. To upload: wandb login, then wandb sync {folder}")
+
+
+def sortable(metrics: Mapping[str, Any]) -> dict[str, Any]:
+    """W&B sorts and filters only by names of ASCII letters, digits and underscores.
+
+    The slash stays, as W&B's own mark of a section. Other scripts are spelled by code point.
+    """
+    renamed = {}
+    for name, value in metrics.items():
+        spelled = re.sub(r"[^\x00-\x7f]", lambda found: f"u{ord(found[0]):04x}", name)
+        key = re.sub(r"[^\w/]", "_", spelled)
+        while key != name and (key in renamed or key in metrics):
+            key += "_"
+        renamed[key] = value
+    return renamed
 
 
 @contextmanager

@@ -26,7 +26,11 @@ def training_report(
                 representation_section(metrics, list(callback.winners)),
             ]
             sections += _captioned(elections, "From the training ratings and those inferred.")
-    return Report(f"zoo {command}", _finding(command, metrics), sections, simulated)
+    next_step = "Put this run beside others with zoo compare."
+    if "posts" in metrics:
+        next_step += " Score other posts with zoo predict --run and the folder of the fit."
+    finding = _finding(command, metrics)
+    return Report(f"zoo {command}", finding, sections, simulated, next_step=next_step)
 
 
 def _captioned(sections: list[Section], caption: str) -> list[Section]:

@@ -12,29 +12,41 @@ from zoo.reports.election import representation_section
 from zoo.reports.report import Section, interval
 from zoo.trending.ledger import BIASED, DISTINCT
 
+_BARS = " Bars show one standard error over the cycles."
 
-def estimate_sections(metrics: Mapping[str, Any], rules: list[str]) -> list[Section]:
+
+def estimate_sections(
+    metrics: Mapping[str, Any], errors: Mapping[str, Any], rules: list[str]
+) -> list[Section]:
     """Those that rest on inferred ballots say so in their titles."""
 
-    def family(name: str) -> tuple[list[str], dict[str, list[Any]]]:
+    def family(name: str, most: int | None = None) -> tuple[list[str], plots.Series, plots.Series]:
+        """The members' names, and their means and errors by rule."""
         prefix = f"election/{rules[0]}/{name}/"
-        keys = [key.removeprefix(prefix) for key in metrics if key.startswith(prefix)]
-        return keys, {r: [metrics.get(f"election/{r}/{name}/{key}") for key in keys] for r in rules}
+        keys = [key.removeprefix(prefix) for key in metrics if key.startswith(prefix)][:most]
+        means, bars = (
+            {r: [figures.get(f"election/{r}/{name}/{key}") for key in keys] for r in rules}
+            for figures in (metrics, errors)
+        )
+        return keys, means, bars
 
-    deciles = {rule: shares[:10] for rule, shares in family("rank_decile")[1].items()}
-    choices, by_choice = family("choice")
+    def curves(name: str, across: str, up: str) -> plots.Plot:
+        keys, means, bars = family(name, 10)
+        return plots.lines(range(1, len(keys) + 1), means, across, up, errors=bars)
+
     sections = [
         replace(representation_section(metrics, rules), title="Who is represented (estimated)"),
         Section(
             "Where voters rank the winners (estimated)",
             "Each ballot is cut into tenths, the first being the voter's favourites. A good list "
-            "is high on the left and near zero on the right.",
-            plot=plots.lines(range(1, 11), deciles, "tenth of the ballot", "share of winners"),
+            f"is high on the left and near zero on the right.{_BARS}",
+            plot=curves("rank_decile", "tenth of the ballot", "share of winners"),
         ),
         Section(
             "Whose top choices win (estimated)",
-            "The share of voters whose first choice is on the list, then their second, and so on.",
-            plot=plots.lines(range(1, len(choices) + 1), by_choice, "choice", "share of voters"),
+            "The share of voters whose first choice is on the list, then their second, and so "
+            f"on.{_BARS}",
+            plot=curves("choice", "choice", "share of voters"),
         ),
     ]
     if len(rules) > 1:
@@ -65,14 +77,13 @@ def estimate_sections(metrics: Mapping[str, Any], rules: list[str]) -> list[Sect
             "share of the voters.",
         ),
     ):
-        keys, series = family(name)
+        keys, means, _ = family(name)
         if keys:
-            table = pl.DataFrame({"users' column": keys, **series})
-            plot = plots.dots(
-                keys[:40], {rule: values[:40] for rule, values in series.items()}, scale
-            )
-            sections.append(Section(title, explanation, table, plot))
-    sections += _biased_items(metrics)
+            table = pl.DataFrame({"demographic": keys, **means})
+            plotted, means, bars = family(name, 40)
+            plot = plots.dots(plotted, means, scale, bars)
+            sections.append(Section(title, explanation + _BARS, table, plot))
+    sections += _biased_items(metrics, errors)
     model = [(key, value) for key, value in metrics.items() if key.startswith("preferences/")]
     if model:
         explanation = (
@@ -89,21 +100,29 @@ def estimate_sections(metrics: Mapping[str, Any], rules: list[str]) -> list[Sect
     return sections
 
 
-def _biased_items(metrics: Mapping[str, Any]) -> list[Section]:
+def _biased_items(metrics: Mapping[str, Any], errors: Mapping[str, Any]) -> list[Section]:
     curves: dict[str, list[float]] = {}
+    bars: dict[str, list[float | None]] = {}
     for key, share in metrics.items():
         if key.startswith(f"{BIASED}/"):
             trait, end, _ = key.removeprefix(f"{BIASED}/").rsplit("/", 2)
             curves.setdefault(f"{trait}, {end} biased", []).append(share)
+            bars.setdefault(f"{trait}, {end} biased", []).append(errors.get(key))
     explanation = (
         "Where voters rank the candidates whose users are least like the electorate, and those "
         "whose users are most like it. If the first sit low, counting whole ballots lessens bias."
     )
     plot = plots.lines(
-        range(1, 11), dict(list(curves.items())[:8]), "tenth of the ballot", "share of items"
+        range(1, 11),
+        dict(list(curves.items())[:8]),
+        "tenth of the ballot",
+        "share of items",
+        errors=bars,
     )
     return (
-        [Section("Where biased items rank (estimated)", explanation, plot=plot)] if curves else []
+        [Section("Where biased items rank (estimated)", explanation + _BARS, plot=plot)]
+        if curves
+        else []
     )
 
 

@@ -16,6 +16,7 @@ from zoo.trending.stream import TrendStream
 _TIME = "%Y-%m-%d %H:%M UTC"
 _BASELINE = "distinct"
 _LONGEST_TITLE = 120
+SUPPORT_TITLES = {kind: f"{kind} support" for kind in ("own", "inferred", "transferred")}
 
 
 def trends_report(stream: TrendStream, metrics: Mapping[str, Any]) -> Report:
@@ -57,9 +58,16 @@ def trends_report(stream: TrendStream, metrics: Mapping[str, Any]) -> Report:
     if f"election/{DISTINCT}/coverage" in metrics:
         sections.append(hidden_coverage(metrics, list(lists)))
     if rules:
-        sections += [replace(section, brief=False) for section in estimate_sections(metrics, rules)]
+        estimates = estimate_sections(metrics, ledger.standard_errors(), rules)
+        sections += [replace(section, brief=False) for section in estimates]
     sections += _details(stream, winners, cycle)
-    return Report("Trends", _finding(metrics, prices, compared, when), sections)
+    next_step = (
+        "Publish the list from latest.json in the run's folder, and add new events with --resume. "
+        "zoo why FOLDER ITEM says why an item won or lost."
+    )
+    return Report(
+        "Trends", _finding(metrics, prices, compared, when), sections, next_step=next_step
+    )
 
 
 def _shown_cycle(ledger: Ledger) -> dict[str, Any]:
@@ -82,10 +90,19 @@ def _finding(
     ours, *theirs = (metrics.get(f"election/{rule}/reach", 0) for rule in rules)
     finding = f"The published list, by the rule {rules[0]}, reached {ours:.1%} of the active users"
     finding += f", where counting distinct users reached {theirs[0]:.1%}." if theirs else "."
+    prefix = f"election/{rules[-1]}/reach/"
+    groups = {key.removeprefix(prefix): v for key, v in metrics.items() if key.startswith(prefix)}
+    if theirs and len(groups) > 1:
+        group = min(groups, key=groups.__getitem__)
+        reached = metrics.get(f"election/{rules[0]}/reach/{group}", 0)
+        finding += f" Among {group}, whom that count serves least, it reached {reached:.1%}"
+        finding += f" against {groups[group]:.1%}."
     costs = [[prices.get((rule, metric)) for metric in PRICES] for rule in rules]
     if one := costs[0][0]:
-        three = f", and {costs[0][1]:,} to buy three" if costs[0][1] else ""
-        finding += f" In {when}, it took at least {one:,} accounts to buy a seat{three}."
+        three = f" and {costs[0][1]:,} to buy three" if costs[0][1] else ""
+        finding += f" In {when}, it took at least {one:,} accounts to buy a seat{three}"
+        usual = " and ".join(f"{cost:,}" for cost in costs[-1] if cost) if costs[1:] else ""
+        finding += f", against {usual} under that count." if usual else "."
     return finding
 
 
@@ -139,7 +156,7 @@ def _details(stream: TrendStream, winners: pl.DataFrame, cycle: dict[str, Any]) 
         "For the cycle of the list above: how many accounts used the item, and how much of its "
         "support was their own, inferred, or passed on from another item."
     )
-    reasons = winners.drop("cycle", "reached_quota", "groups")
+    reasons = winners.drop("cycle", "reached_quota", "groups").rename(SUPPORT_TITLES)
     sections = [Section("Why each won", explanation, reasons, brief=False)]
     if (contest := stream.tracks[None].latest) and contest.votes.end >= cycle["cycle"]:
         rule, election = list(contest.elections.items())[-1]

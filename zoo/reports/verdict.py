@@ -10,6 +10,7 @@ import polars as pl
 
 from zoo.relevance.corpus import Corpus
 from zoo.relevance.evaluation import Ranking, log_odds
+from zoo.reports.report import Report
 
 _EVEN = 1.25  # odds ratios within this factor of 1 are called even
 _BROAD_SHARE = 0.2
@@ -27,31 +28,39 @@ class Basis(NamedTuple):
     screen: dict[str, float]  # its metrics, if one was used
 
 
-def verdict(corpus: Corpus, ranking: Ranking, basis: Basis) -> str:
+def verdict(corpus: Corpus, ranking: Ranking, basis: Basis) -> Report:
+    """The opening of a retrieval's report."""
     selected, matched = int(ranking.selected.sum()), int(ranking.matched.sum())
     size = f"{selected:,} of {len(ranking.row):,} posts are selected as on the topic"
-    sentences = [f"{size}; the keywords alone match {matched:,}." if matched else f"{size}."]
-    sentences += _lean(ranking, corpus.groups)
+    size += f"; the keywords alone match {matched:,}." if matched else "."
+    notes = []
     if corpus.keywords:
         unused = [w for at, w in enumerate(corpus.keywords.words) if at not in basis.used_keywords]
         if unused:
             more = len(unused) - _NAMED_KEYWORDS
-            named = ", ".join(unused[:_NAMED_KEYWORDS]) + (
-                f" and {more:,} more" if more > 0 else ""
-            )
-            sentences.append(f"These keywords match nothing: {named}.")
+            named = ", ".join(unused[:_NAMED_KEYWORDS])
+            named += f" and {more:,} more" if more > 0 else ""
+            notes.append(f"These keywords match nothing: {named}.")
         if 0 < matched < _FEW_MATCHES:
-            sentences.append("So few matches make the selection uncertain.")
+            notes.append("So few matches make the selection uncertain.")
     if selected > _BROAD_SHARE * len(ranking.row):
-        sentences.append("If nearly all of the corpus is on the topic, much of it is being missed.")
+        notes.append("If nearly all of the corpus is on the topic, much of it is being missed.")
     if basis.screen:
-        sentences.append(screen_sentence(basis.screen))
+        notes.append(screen_sentence(basis.screen))
     if len(basis.answer_sources):
         sources = basis.answer_sources.drop_nulls().value_counts().sort("source").rows()
         named = ", ".join(f"{count:,}: {source}" for source, count in sources)
         answered = f"{len(basis.answer_sources):,} posts follow an answer"
-        sentences.append(f"{answered} ({named})." if named else f"{answered}.")
-    return " ".join([*sentences, _next_step(corpus, basis)])
+        notes.append(f"{answered} ({named})." if named else f"{answered}.")
+    finding = " ".join([size, *_lean(ranking, corpus.groups)])
+    return Report("Posts on the topic", finding, notes=notes, next_step=_next_step(corpus, basis))
+
+
+def lean_in_words(chosen: np.ndarray, everyone: np.ndarray, groups: list[str]) -> str:
+    """From the counts by group."""
+    ratios = log_odds(chosen, everyone)
+    odds = math.exp(ratios.max())
+    return "even" if odds < _EVEN else f"{odds:.1f} to 1 for {groups[int(ratios.argmax())]}"
 
 
 def screen_sentence(metrics: dict[str, float]) -> str:
@@ -76,25 +85,19 @@ def _lean(ranking: Ranking, groups: list[str]) -> list[str]:
     if not selected.any():
         return []
 
-    def described(chosen: np.ndarray) -> str:
-        ratios = log_odds(chosen, everyone)
-        odds = math.exp(ratios.max())
-        return "even" if odds < _EVEN else f"{odds:.1f} to 1 for {groups[int(ratios.argmax())]}"
-
     counts = ", ".join(f"{count:,.0f} {group}" for group, count in zip(groups[:8], selected))
-    lean = (
-        f"Allowing for how much each group posts, the selection ({counts}) is {described(selected)}"
-    )
-    beside = f", where the keywords are {described(matched)}" if matched.any() else ""
-    return [f"{lean}{beside}. A group may truly discuss the topic more."]
+    lean = f"the selection ({counts}) is {lean_in_words(selected, everyone, groups)}"
+    if matched.any():
+        lean += f", where the keywords are {lean_in_words(matched, everyone, groups)}"
+    return [f"Allowing for how much each group posts, {lean}."]
 
 
 def _next_step(corpus: Corpus, basis: Basis) -> str:
     measure = f"zoo sample {shlex.quote(str(basis.folder))} and zoo estimate"
     if not corpus.keywords or len(basis.answer_sources):
-        return f"Next, measure its precision and each group's recall with {measure}."
+        return f"Measure its precision and each group's recall with {measure}."
     name = "" if basis.about else "name the topic with --about, and "
     return (
-        f"Next, read the posts at the cut-off in the report. To improve the selection, {name}"
+        f"Read the posts at the cut-off in the report. To improve the selection, {name}"
         f"answer questions with --judge person --ask 100. To measure it, use {measure}."
     )

@@ -20,6 +20,12 @@ REPORT = "report.html"
 ELECTION = "election.json"
 SCORES = "scores.parquet"
 SELECTED = "selected.csv"
+SELECTED_ROWS = "selected.parquet"  # with the input's own columns and types
+METHODS = "methods.txt"
+FIGURES = "figures"
+TABLES = "tables"
+TOPICS = "topics"  # holds a run for each of several topics
+TOPIC_LIST = "topics.json"  # each of those topics' folder
 MODEL = "model"
 FACTORS = "factors.npz"
 CHECKPOINTS = "checkpoints"
@@ -164,6 +170,22 @@ def read_config(folder: Path) -> dict[str, Any]:
     ):
         raise ZooError(f"{folder / CONFIG} is damaged. Copy it again, or repeat the command.")
     return config
+
+
+def topic_runs(run: PathLike) -> dict[str, Path]:
+    """Each topic's own run, if this is a retrieval of several."""
+    folder = local(run)
+    if not (is_finished(folder) and (folder / TOPIC_LIST).exists()):
+        return {}
+    listed = read_json(folder / TOPIC_LIST).items()
+    return {topic: folder / TOPICS / Path(name).name for topic, name in listed}
+
+
+def refuse_several_topics(run: PathLike) -> None:
+    if runs := topic_runs(run):
+        raise ZooError(
+            f"{run} holds several topics. Give one's folder, such as {min(runs.values())}."
+        )
 
 
 def refuse_replacing(out: PathLike | None, inputs: Iterable[Any]) -> None:

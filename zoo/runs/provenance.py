@@ -10,7 +10,7 @@ import xxhash
 from zoo import registry
 from zoo.support.serial import plain
 
-_LIBRARIES = ("torch", "lightning", "transformers", "polars")
+LIBRARIES = ("torch", "lightning", "transformers", "polars")
 
 
 def run_config(
@@ -27,7 +27,7 @@ def run_config(
         for point in points
         if point.dist
     }
-    versions |= {name: version(name) for name in _LIBRARIES}
+    versions |= {name: version(name) for name in LIBRARIES}
     provenance = {"data": data, "versions": versions} | ({"read": read} if read else {})
     return plain({"command": command, **options, "provenance": provenance})
 

@@ -10,7 +10,8 @@ Source: TypeAlias = Any
 class Layout(TypedDict, total=False):
     """The column that plays each role, where it has another name, and how values are spelled.
 
-    A nested JSON field is named as in record.text.
+    A nested JSON field is named as in record.text. An optional column of the posts is left unread
+    if it is named `none`.
 
     Args:
         text: the column of the posts' text.
@@ -21,7 +22,7 @@ class Layout(TypedDict, total=False):
         item: the column of the items.
         value: the column of ratings, durations or counts.
         split: the column that says train, val or test.
-        gold: the column of true labels, or none.
+        gold: the column of true labels.
         export: the platform whose format the file has, or none. By default its fields tell.
         encoding: of text files that are not UTF-8, as in cp1252 or utf-16.
         time_format: how times are spelled, as in '%d/%m/%Y %H:%M'.

@@ -26,8 +26,7 @@ def scan_posts(
     in_users = read_users(users, layout) if users is not None else None
     from_users = in_users is not None and "group" in in_users.columns
     optional = ["id", "user", *also, "split", "gold", *([] if from_users else ["group"])]
-    if str(layout.get("gold")).lower() == "none":
-        optional.remove("gold")
+    optional = [role for role in optional if str(layout.get(role, "")).lower() != "none"]
     table = scan_table(
         as_table(source), ["text", *(["user"] if from_users else [])], optional, layout
     )

@@ -16,11 +16,11 @@ from zoo.errors import ZooError, choices_hint
 from zoo.relevance.answers import answers_of
 from zoo.relevance.audit import audit_keywords
 from zoo.relevance.batch import UNKNOWN, Batch, Topic
-from zoo.relevance.corpus import Corpus, post_keys
+from zoo.relevance.corpus import Corpus, post_keys, sampled_rows
 from zoo.relevance.keywords import Keywords, read_exclusions
-from zoo.support.hashing import random_rows
 from zoo.support.text import cleaned
 from zoo.tables import Layout, Source, scan_posts
+from zoo.tables.frames import as_table
 from zoo.tables.sources import located
 from zoo.training.loaders import loader_of
 from zoo.training.parts import Parts
@@ -34,8 +34,8 @@ class PostsData(LightningDataModule):
     """Weak labels from keywords, on a sample of bounded size.
 
     Args:
-        posts: a table with a `text` column, as a path or a data frame. A recipe without it is
-            simulated.
+        posts: a table with a `text` column, as a path or a data frame, or a list of strings. A
+            recipe without it is simulated.
         keywords: a file with a keyword on each line, a shipped list's name, or a list.
         about: the topic's name.
         exclude: phrases or example posts of what the topic is not, given as keywords are.
@@ -97,7 +97,7 @@ class PostsData(LightningDataModule):
             raise ZooError("val_share and test_share must leave some posts to train on.")
         if min(max_examples, batch_size, 1 if sample is None else sample) < 1:
             raise ZooError("max_examples, batch_size and sample must be at least 1.")
-        self.posts, self.keywords, self.users = posts, keywords, users
+        self.posts, self.keywords, self.users = as_table(posts), keywords, users
         self.layout = cast(Layout, columns or {})
         self.substring, self.leaning, self.held_out = substring, leaning, held_out or []
         self.negatives, self.use_gold = negatives, use_gold
@@ -117,7 +117,7 @@ class PostsData(LightningDataModule):
         answers = answers_of(posts, self.labels, self.layout, self.earlier_answers)
         corpus = Corpus(posts, keywords, self.seed, answers)
         if self.sample and self.sample < len(corpus):
-            rows = np.union1d(random_rows(len(corpus), self.sample, self.seed), answers["row"])
+            rows = np.union1d(sampled_rows(len(corpus), self.sample, self.seed), answers["row"])
             corpus = Corpus(
                 posts.using(posts.at_rows(rows).read().lazy()), keywords, self.seed, answers
             )

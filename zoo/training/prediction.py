@@ -48,6 +48,7 @@ def _score_parts(
     parts: Parts,
     folder: Path,
 ) -> pl.LazyFrame:
+    folder = trainer.strategy.broadcast(folder)  # without `out`, each process has made its own
     done = {int(part.stem) for part in folder.glob("[0-9]*.parquet")}  # by an interrupted run
     parts = replace(parts, done=trainer.strategy.broadcast(done))
     if parts.done:

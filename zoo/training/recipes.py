@@ -15,6 +15,7 @@ from zoo.runs.shipped import find_config
 from zoo.runs.upgrade import upgrade_options, upgraded_config
 from zoo.support.paths import PathLike, local
 from zoo.support.serial import plain, read_yaml
+from zoo.tables.frames import as_table
 from zoo.training.posts_data import PostsData
 
 RecipeSource = PathLike | Mapping[str, Any]  # a file, a shipped recipe's name, or the settings
@@ -87,6 +88,8 @@ def merge_recipes(
         upgrade_options(recipe.model, recipe.data)
         rest = {k: v for k, v in layer.items() if k not in (*SECTIONS, *_FOR_THE_COMMAND)}
         recipe.layers.append(rest)
+    if issubclass(data_class, PostsData) and "posts" in recipe.data:
+        recipe.data["posts"] = as_table(recipe.data["posts"])
     recipe.stated = {key.removesuffix("+") for layer in stated for key in layer["model"]}
     return recipe
 

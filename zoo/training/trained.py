@@ -6,7 +6,14 @@ from typing import Any, NamedTuple
 
 from zoo import registry
 from zoo.errors import ZooError
-from zoo.runs.folder import CHECKPOINTS, CONFIG, FACTORS, is_finished, read_run
+from zoo.runs.folder import (
+    CHECKPOINTS,
+    CONFIG,
+    FACTORS,
+    is_finished,
+    read_run,
+    refuse_several_topics,
+)
 from zoo.support.paths import PathLike, local
 from zoo.support.progress import note
 from zoo.support.serial import plain
@@ -52,6 +59,7 @@ def trained_recipe(
         )
     if run is None or ckpt_path is not None:
         raise ZooError(f"zoo {stage} needs one trained model: --run DIR, or --ckpt_path FILE.")
+    refuse_several_topics(run)
     config = read_run(run)[0] if is_finished(local(run)) else {}
     has_ratings = (local(run) / FACTORS).exists()
     inherited = _plain_settings(config, FactorModule if has_ratings else RelevanceModule, run)

@@ -1,5 +1,6 @@
 """Joining a recipe's WandbLogger to the one W&B run that a command starts."""
 
+from collections.abc import Callable
 from typing import Any
 
 from lightning import Trainer
@@ -16,10 +17,18 @@ def logger_options(trainer: Trainer) -> dict[str, Any] | None:
     return None
 
 
-def log_to(trainer: Trainer, wandb_run: Any) -> None:
-    """Log curves to this W&B run or, if it is None, to no W&B at all."""
+def log_to(trainer: Trainer, wandb_run: Any, rename: Callable[[Any], dict[str, Any]]) -> None:
+    """Log curves to this W&B run, under names that W&B can sort, or to no W&B if it is None."""
     own = [logger for logger in trainer.loggers if isinstance(logger, WandbLogger)]
     others = [logger for logger in trainer.loggers if logger not in own]
     if wandb_run is not None:
-        others += own or [WandbLogger(experiment=wandb_run)]
+        for logger in own or [WandbLogger(experiment=wandb_run)]:
+            others.append(_renaming(logger, rename))
     trainer.loggers = others
+
+
+def _renaming(logger: Any, rename: Callable[[Any], dict[str, Any]]) -> WandbLogger:
+    """The user's own instance is kept, since its options and its class are theirs."""
+    log = logger.log_metrics
+    logger.log_metrics = lambda metrics, step=None: log(rename(metrics), step)
+    return logger

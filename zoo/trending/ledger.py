@@ -135,24 +135,37 @@ class Ledger:
         latest = tables["cycles"]["cycle"].tail(EXPLAINED_CYCLES).implode()
         return Ledger(**tables | {"losers": tables["losers"].filter(pl.col("cycle").is_in(latest))})
 
-    def metrics(self) -> dict[str, float]:
-        """Reach over all cycles, and means over the contested ones, under stable names."""
+    def standard_errors(self) -> dict[str, float | None]:
+        """Of the metrics that are means over cycles, under their names."""
+        error = pl.col("value").std() / pl.len().sqrt()
+        return _by_name(self._by_cycle(), error)
+
+    def _by_cycle(self) -> pl.DataFrame:
         contested = self.cycles.filter("contested")["cycle"].implode()
         measures = self.measures.filter(
             pl.col("cycle").is_in(contested) | (pl.col("rule") == MODEL)
         )
-        by_cycle = measures.group_by("rule", "metric", "cycle", maintain_order=True).mean()
-        means = by_cycle.group_by("rule", "metric", maintain_order=True).agg(pl.col("value").mean())
+        return measures.group_by("rule", "metric", "cycle", maintain_order=True).mean()
+
+    def metrics(self) -> dict[str, float]:
+        """Reach over all cycles, and means over the contested ones, under stable names."""
+        contested, by_cycle = self.cycles.filter("contested")["cycle"].implode(), self._by_cycle()
         metrics: dict[str, float] = {"cycles": len(self.cycles)}
         metrics["cycles_contested"] = int(self.cycles["contested"].sum())
-        for rule, metric, value in means.rows():
-            prefix = "" if rule in (MODEL, BIASED) else "election/"
-            metrics[f"{prefix}{rule}/{metric}"] = value
+        metrics |= _by_name(by_cycle, pl.col("value").mean())
         pooled = self.reach.group_by("rule", "group", maintain_order=True)
         for rule, group, share in pooled.agg(pl.sum("reached") / pl.sum("active")).rows():
             metrics[f"election/{rule}/reach{'' if group is None else f'/{group}'}"] = share
         winners = self.winners.filter(pl.col("cycle").is_in(contested))
         return metrics | _coverage_gains(by_cycle) | _turnover(winners) | _overlaps(winners)
+
+
+def _by_name(by_cycle: pl.DataFrame, statistic: pl.Expr) -> dict[str, Any]:
+    found = by_cycle.group_by("rule", "metric", maintain_order=True).agg(statistic)
+    return {
+        f"{'' if rule in (MODEL, BIASED) else 'election/'}{rule}/{metric}": value
+        for rule, metric, value in found.rows()
+    }
 
 
 def _coverage_gains(by_cycle: pl.DataFrame) -> dict[str, float]:

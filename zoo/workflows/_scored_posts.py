@@ -10,12 +10,13 @@ from zoo.relevance import estimation
 from zoo.relevance.answers import comparable
 from zoo.relevance.evaluation import best_first
 from zoo.relevance.keywords import Keywords
-from zoo.runs.folder import ANSWERED, CONFIG, SCORES, SELECTED, read_run
+from zoo.runs.folder import ANSWERED, CONFIG, SCORES, SELECTED, read_run, refuse_several_topics
 from zoo.simulation import or_simulated
 from zoo.support.hashing import counter_keys, mix, text_keys
 from zoo.support.paths import PathLike, local
 from zoo.support.text import cleaned
 from zoo.tables import Source, describe, scan_posts
+from zoo.tables.frames import as_table
 from zoo.tables.sources import fingerprint
 
 
@@ -23,13 +24,14 @@ class ScoredPosts:
     """A run's posts with their strata, and codes that give away neither score nor place."""
 
     def __init__(self, run: PathLike, posts: Source) -> None:
+        refuse_several_topics(run)
         config, folder = read_run(run)[0], local(run)
         if not (folder / SCORES).exists():
             raise ZooError(f"{run} has no {SCORES}. Give the --out folder of zoo retrieve.")
         self._data = data = config.get("data") or {}
         if not {"posts", "users", "columns", "sample", "substring"} <= data.keys():
             raise ZooError(f"{folder / CONFIG} is damaged. Copy it again, or repeat the command.")
-        posts = data["posts"] if posts is None else posts
+        posts = data["posts"] if posts is None else as_table(posts)
         if isinstance(posts, str) and posts == describe(None):
             raise ZooError(f"{run} was made from a data frame. Pass it again, as posts.")
         users = None if data["users"] == describe(None) else data["users"]

@@ -9,7 +9,14 @@ from typing import Any
 import polars as pl
 
 from zoo.errors import ZooError
-from zoo.reports.comparison import Finished, comparison_report, comparison_table, readable
+from zoo.reports.comparison import (
+    Finished,
+    comparison_report,
+    comparison_table,
+    readable,
+    settings_name,
+)
+from zoo.reports.latex import to_latex
 from zoo.reports.markdown import to_markdown
 from zoo.reports.recording import Result, Wandb, recording
 from zoo.runs.folder import ELECTION, Run, is_finished, read_run
@@ -21,12 +28,20 @@ from zoo.tables.sources import located
 from zoo.tables.writing import to_csv
 
 CELLS = "cells"
+CELL_LIST = "cells.json"  # a study's cells, each with its label on every axis
 
 
 @dataclass(frozen=True, kw_only=True)
 class Comparison(Result):
+    """Runs side by side.
+
+    Attributes:
+        table: the settings that differ, with each metric's mean and, as `NAME:sd`, its spread.
+        failed: the cells of a study that failed.
+    """
+
     table: pl.DataFrame = field(repr=False)
-    failed: tuple[str, ...] = ()  # a study's cells
+    failed: tuple[str, ...] = ()
 
     def to_dict(self) -> dict[str, Any]:
         return {
@@ -61,13 +76,9 @@ def compare(
         >>> zoo.compare("stv", "borda").table["rule"].to_list()
         ['stv', 'borda']
     """
-    folders = [folder for run in runs for folder in _runs_in(local(run))]
-    if not folders:
+    if not runs:
         raise ZooError("Give at least one run folder to compare.")
-    distinct = len({folder.name for folder in folders}) == len(folders)
-    finished = [
-        finished_run(folder, folder.name if distinct else str(folder)) for folder in folders
-    ]
+    finished = _finished_runs([local(run) for run in runs])
     table, shown = comparison_table(finished, metrics)
     with recording(out, overwrite, wandb) as recorder:
         if out or wandb:
@@ -81,7 +92,20 @@ def compare(
     return result
 
 
-def finished_run(folder: Path, name: str) -> Finished:
+def _finished_runs(given: list[Path]) -> list[Finished]:
+    if len(given) == 1 and (given[0] / CELL_LIST).exists():
+        cells = read_json(given[0] / CELL_LIST).items()
+        return [finished_cell(given[0] / CELLS / Path(name).name, labels) for name, labels in cells]
+    folders = [folder for run in given for folder in _runs_in(run)]
+    distinct = len({folder.name for folder in folders}) == len(folders)
+    return [_finished_run(folder, folder.name if distinct else str(folder)) for folder in folders]
+
+
+def finished_cell(folder: Path, labels: dict[str, str]) -> Finished:
+    return _finished_run(folder, settings_name(labels))._replace(settings=labels)
+
+
+def _finished_run(folder: Path, name: str) -> Finished:
     config, metrics = read_run(folder)
     if isinstance(config.get("model"), dict) and isinstance(config.get("data"), dict):
         upgrade_options(config["model"], config["data"])
@@ -98,6 +122,7 @@ def finished_run(folder: Path, name: str) -> Finished:
 def write_comparison(run: Run, table: pl.DataFrame, shown: Sequence[str]) -> None:
     run.write("comparison.csv", to_csv(table))
     run.write("comparison.md", to_markdown(readable(table, shown)))
+    run.write("comparison.tex", to_latex(readable(table, shown)))
 
 
 def _runs_in(folder: Path) -> list[Path]:

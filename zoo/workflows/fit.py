@@ -7,6 +7,7 @@ from typing import Any
 from zoo import registry
 from zoo.errors import ZooError
 from zoo.reports.recording import Recorder, Result, Wandb, dated_folder, recording, wandb_options
+from zoo.reports.tracking import sortable
 from zoo.reports.training import training_report
 from zoo.runs.folder import Run
 from zoo.runs.provenance import run_config
@@ -119,7 +120,7 @@ def running(
         config["provenance"] |= provenance or {}
         resumed = out is not None and Run(local(out)).continues(config)
         recorder.begin(config)
-        log_to(trainer, recorder.tracker and recorder.tracker.run)
+        log_to(trainer, recorder.tracker and recorder.tracker.run, sortable)
         yield recorder, resumed
 
 

@@ -2,7 +2,7 @@
 
 import shutil
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import polars as pl
@@ -13,13 +13,15 @@ from zoo.relevance.answers import FOUND
 from zoo.relevance.evaluation import Ranking, best_first, measure
 from zoo.relevance.forecast import forecast
 from zoo.relevance.screen import screen_metrics
-from zoo.reports.recording import Recorder, Result, Wandb, dated_folder
+from zoo.reports.methods import methods_paragraph
+from zoo.reports.recording import Recorder, Wandb, dated_folder
 from zoo.reports.report import Report
 from zoo.reports.retrieval import retrieval_report
-from zoo.reports.selected_posts import note_faulty_ids, write_selected
+from zoo.reports.retrieval_result import RetrievalResult, note_faulty_ids, write_selected
 from zoo.reports.verdict import Basis
-from zoo.runs.folder import ANSWERED, MODEL, SCORES, Run
+from zoo.runs.folder import ANSWERED, METHODS, MODEL, SCORES, Run
 from zoo.support.paths import PathLike, local
+from zoo.tables.frames import is_pandas
 from zoo.tables.sources import fingerprint
 from zoo.training.base_module import read_checkpoint
 from zoo.training.cli import Experiment
@@ -39,21 +41,6 @@ class Selection(NamedTuple):
 
     top: int | None
     screen: bool
-
-
-@dataclass(frozen=True, kw_only=True)
-class RetrievalResult(Result):
-    @property
-    def scores(self) -> pl.DataFrame:
-        """`id`, `score`, `selected` and `encoded`, in the input's order."""
-        assert self.folder, "only the first process has the result"
-        return pl.read_parquet(self.folder / SCORES, glob=False)
-
-    @property
-    def answers(self) -> pl.DataFrame:
-        """`id`, `label` and `source` of each post whose answer the run was given."""
-        assert self.folder, "only the first process has the result"
-        return pl.read_parquet(self.folder / ANSWERED, glob=False).drop("row")
 
 
 @without_forking
@@ -156,6 +143,10 @@ def score_and_report(
     )
     parts = parts.with_columns(score=answer.fill_null(pl.col("score")))
     scored = parts.drop("id", "keywords").collect()
+    if len(scored) < len(data.corpus):
+        raise ZooError(
+            "Some processes' scores are missing. Give --out a folder that they all share."
+        )
     scores = scored["score"].to_numpy()
     order = best_first(scores, scored["row"].to_numpy())
     selected = scores >= module.threshold
@@ -182,14 +173,21 @@ def score_and_report(
     taught = given.join(sources, on="row", how="left", maintain_order="left").collect()
     taught.write_parquet(run.stage / ANSWERED)
     ranking = Ranking.of(scored, selected)
-    write_selected(data.corpus, ranking, run.stage)
+    write_selected(data.corpus.posts, ranking.row[selected], scores[selected], run.stage)
     metrics: dict[str, Any] = {**measure(ranking, data.corpus.groups, intervals=True), **findings}
     metrics |= (screening := screen_metrics(scored, data.corpus.groups))
     metrics["split"] = measured_split(module, data)
     used = parts.select(pl.col("keywords").explode().drop_nulls().unique()).collect().to_series()
     basis = Basis(run.folder, data.about, taught["source"], set(used), screening)
-    report = retrieval_report(data.corpus, ranking, order, metrics, basis)
+    methods = methods_paragraph(
+        recorder.config, metrics, module.threshold, data.corpus.groups, taught["source"]
+    )
+    run.write(METHODS, methods)
+    report = retrieval_report(data.corpus, ranking, order, metrics, basis, methods)
     report = replace(report, simulated=bool(experiment.recipe.stand_ins))
-    recorder.finish(result := RetrievalResult(report=report, metrics=metrics, folder=run.folder))
+    result = RetrievalResult(report=report, metrics=metrics, methods=methods, folder=run.stage)
+    if is_pandas(data.posts):
+        result = result.for_pandas(data.posts, data.corpus.posts.positions(ranking.row))
+    recorder.finish(result := replace(result, folder=run.folder))
     shutil.rmtree(run.stage / _PARTS)
     return result

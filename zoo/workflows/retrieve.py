@@ -1,7 +1,9 @@
 """zoo retrieve: a fit, and then a prediction for every post."""
 
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
+from functools import partial
+from pathlib import Path
 from typing import Any, Unpack
 
 import polars as pl
@@ -11,13 +13,17 @@ from zoo.errors import ZooError
 from zoo.relevance.answers import FOUND, AnswerLog
 from zoo.relevance.checks import check_examples
 from zoo.relevance.judge import FunctionJudge, Judge, JudgeFunction
-from zoo.relevance.keywords import KeywordSource
+from zoo.relevance.keywords import KeywordSource, chosen_topics, read_topics
 from zoo.relevance.saved import load_scorer
 from zoo.reports.recording import Wandb
-from zoo.runs.folder import ANSWERS, CHECKPOINTS, MODEL, Run
+from zoo.reports.retrieval_result import RetrievalResult
+from zoo.runs.folder import ANSWERS, CHECKPOINTS, MODEL, Run, topic_runs
+from zoo.runs.scratch import scratch_run
 from zoo.support.paths import PathLike, local
 from zoo.support.progress import note
 from zoo.tables import Layout, Source
+from zoo.tables.frames import as_table
+from zoo.tables.layout import is_path
 from zoo.tables.sources import located
 from zoo.training.callbacks.judging import AskJudge
 from zoo.training.callbacks.topic_check import CheckTopic
@@ -26,9 +32,9 @@ from zoo.training.notebooks import without_forking
 from zoo.training.recipes import Recipe, RecipeSource, merge_recipes
 from zoo.training.trained import Trained, with_pretrained
 from zoo.training.trainer import quietly, run_fit
+from zoo.workflows._several_topics import Inputs, retrieve_topics
 from zoo.workflows.fit import experiment_of, running
 from zoo.workflows.predict import (
-    RetrievalResult,
     Selection,
     announce_cost,
     check_scoring,
@@ -46,7 +52,8 @@ def retrieve(
     posts: Source,
     keywords: KeywordSource | None = None,
     *,
-    out: PathLike,
+    out: PathLike | None = None,
+    topics: Sequence[str] | None = None,
     about: str | None = None,
     exclude: KeywordSource | None = None,
     labels: Source = None,
@@ -72,13 +79,17 @@ def retrieve(
 ) -> RetrievalResult:
     """Find the posts on a topic.
 
-    An interrupted run resumes when it is run again. In Python, `judge` may also be a function from
-    a Polars frame of `id` and `text` to a list of True, False or None.
+    An interrupted run resumes when it is run again. In Python, the posts may also be a list or a
+    Series of strings, and the keywords a list, or a dict of lists by topic. Without `out`, no
+    folder is kept. `judge` may be a function from a Polars frame of `id` and `text` to a list of
+    True, False or None.
 
     Args:
         posts: a table with a text column.
-        keywords: a file with one keyword on each line, or a shipped list's name.
+        keywords: a file with one keyword on each line, or a shipped list's name. A topic column,
+            or a dictionary's categories, make several topics.
         out: the folder to write.
+        topics: of several topics, take only these.
         about: the topic's name, in words that neither side owns, as in "immigration".
         exclude: a file of phrases or example posts of what the topic is not, one on each line.
         labels: a table of answers: a label column of yes or no, with the post's id or text.
@@ -100,15 +111,16 @@ def retrieve(
         settings: sections of a recipe, for anything that has no argument here.
         overwrite: replace the run that the folder holds.
         wandb: also log to this project of Weights & Biases.
-        **layout: `text`, `id`, `group`, `user`, `split`, `gold`, `export` and `encoding`.
+        **layout: `text`, `id`, `group`, `user`, `split`, `gold`, `export` and `encoding`; and
+            for several topics, `time`, `time_format` and `timezone`.
 
     Returns:
-        The scores, the metrics and the folder.
+        The selected posts, every post's score, the metrics and a methods paragraph.
 
     Example:
-        >>> found = zoo.retrieve("simulated", ["rent", "tenant"], recipe="ngram", top=50, out="run")
-        >>> found.scores.columns, found.scores["selected"].sum()
-        (['id', 'score', 'selected', 'encoded'], 50)
+        >>> found = zoo.retrieve("simulated", ["rent", "tenant"], recipe="ngram", top=50)
+        >>> found.selected.columns, len(found.selected)
+        (['id', 'text', 'group', 'user', 'time', 'gold', 'score'], 50)
     """
     if (keywords is None) == (run is None):
         raise ZooError("Give either --keywords FILE, to train a model, or --run DIR, to reuse one.")
@@ -118,34 +130,76 @@ def retrieve(
         )
     if ask is not None and (judge is None or ask < 0):
         raise ZooError("--ask is how many posts to put to a judge. Give 0 or more, and --judge.")
-    data = {"posts": posts, "keywords": keywords, "users": users, "columns": layout or None}
-    data |= {"sample": sample, "substring": substring, "use_gold": use_gold, "seed": seed}
-    data |= {"about": about, "exclude": exclude, "labels": labels}
-    given = {
-        "data": _given(data),
-        "model": _given({"encoder": encoder, "heads": heads, "labeller": labeller}),
-        "trainer": _given({"devices": devices}),
-    } | _given({"seed_everything": seed})
-    merged = merge_recipes([recipe, settings or {}], given)
-    _hold_out_only_what_is_needed(merged)
-    check_scoring(merged, top)
-    selection = Selection(top, screen)
-    if run is not None:
-        trained = Trained(with_pretrained(merged, run), None, {"run": located(run)})
+    posts = as_table(posts)
+    options: dict[str, Any] = {
+        "users": users,
+        "exclude": exclude,
+        "sample": sample,
+        "substring": substring,
+    }
+    options |= {"top": top, "screen": screen, "recipe": recipe, "settings": settings, "seed": seed}
+    options |= {"encoder": encoder, "heads": heads, "labeller": labeller, "devices": devices}
+    of_one_topic = {"about": about, "labels": labels, "judge": judge, "use_gold": use_gold}
+    if keywords is None:
+        assert run is not None
+        kind, source = "run", located(run)
+        chosen = chosen_topics(topic_runs(run) or {"": run}, topics, str(run))
+    else:
+        kind, source = "keywords", keywords
+        chosen = read_topics(keywords, layout.get("encoding"), topics)
+    with nullcontext(local(out)) if out else scratch_run("retrieve") as folder:
+        if len(chosen) > 1:
+            gold = None if layout.get("gold") == "none" else layout.get("gold")
+            _refuse_for_several(of_one_topic | {"gold": gold, "use_gold": use_gold or None}, chosen)
+            recorded = {kind: source if run else chosen, "topics": list(chosen)}
+            result = retrieve_topics(
+                {topic: {kind: own} for topic, own in chosen.items()},
+                partial(_retrieve_one, posts, layout=layout | {"gold": "none"}, **options),
+                Inputs(posts, users, layout, recorded | options),
+                folder,
+                overwrite,
+                wandb,
+            )
+        else:
+            # A file that is taken whole keeps its name, for the messages.
+            own = source if is_path(source) and not topics else next(iter(chosen.values()))
+            given = {kind: own, "ask": ask} | options | of_one_topic
+            result = _retrieve_one(posts, folder, overwrite, wandb, layout=layout, **given)
+        return result if out else result.without_folder()
+
+
+def _refuse_for_several(options: Mapping[str, Any], topics: Mapping[str, Any]) -> None:
+    if given := [name.replace("_", "-") for name, value in options.items() if value is not None]:
+        raise ZooError(
+            f"--{given[0]} is about one topic, and there are {len(topics)}. Leave it out, or take "
+            f"one topic at a time, as with --topics {min(topics)}."
+        )
+
+
+def _retrieve_one(
+    posts: Source, out: Path, overwrite: bool, wandb: Wandb, *, layout: Layout, **options: Any
+) -> RetrievalResult:
+    """`options` are those of `retrieve`."""
+
+    def given(*names: str) -> dict[str, Any]:
+        return {name: options[name] for name in names if options.get(name) is not None}
+
+    data = {"posts": posts} | ({"columns": layout} if layout else {})
+    data |= given("keywords", "users", "sample", "substring", "use_gold", "seed")
+    stated = {
+        "data": data | given("about", "exclude", "labels"),
+        "model": given("encoder", "heads", "labeller"),
+        "trainer": given("devices"),
+    } | ({"seed_everything": options["seed"]} if given("seed") else {})
+    recipe = merge_recipes([options["recipe"], options["settings"] or {}], stated)
+    _hold_out_only_what_is_needed(recipe)
+    check_scoring(recipe, options["top"])
+    selection = Selection(options["top"], options["screen"])
+    if run := options.get("run"):
+        trained = Trained(with_pretrained(recipe, run), None, {"run": located(run)})
         return score_with("retrieve", trained, selection, out, overwrite, wandb)
-    return _fit_and_score(
-        merged,
-        selection,
-        judge,
-        _QUESTIONS if ask is None else ask,
-        Run(local(out)),
-        overwrite,
-        wandb,
-    )
-
-
-def _given(options: dict[str, Any]) -> dict[str, Any]:
-    return {key: value for key, value in options.items() if value is not None}
+    ask = given("ask").get("ask", _QUESTIONS)
+    return _fit_and_score(recipe, selection, options.get("judge"), ask, Run(out), overwrite, wandb)
 
 
 def _hold_out_only_what_is_needed(recipe: Recipe) -> None:

@@ -16,6 +16,7 @@ from zoo.runs.atomic import write_atomically
 from zoo.support.paths import PathLike, local
 from zoo.support.text import cleaned
 from zoo.tables import Source
+from zoo.tables.frames import Frame, like
 from zoo.tables.values import indexed
 from zoo.tables.writing import FOR_EXCEL, to_csv
 from zoo.workflows._scored_posts import ScoredPosts
@@ -23,7 +24,9 @@ from zoo.workflows._scored_posts import ScoredPosts
 
 @dataclass(frozen=True, kw_only=True)
 class SampleResult(Result):
-    sheet: pl.DataFrame = field(repr=False)
+    """The `sheet` that was written. It is a pandas frame if the posts were given as one."""
+
+    sheet: Frame = field(repr=False)
 
     def to_dict(self) -> dict[str, Any]:
         return {"sheet": self.folder, "posts": len(self.sheet)}
@@ -82,7 +85,9 @@ def sample(
         f"{len(sheet):,} posts to label. Have each labeller fill a copy's label column with yes or "
         f"no, then {then}"
     )
-    return SampleResult(sheet=sheet, report=Report("Sample", finding), folder=local(out))
+    return SampleResult(
+        sheet=like(posts, sheet), report=Report("Sample", finding), folder=local(out)
+    )
 
 
 def _stratified(scored: ScoredPosts, count: int, seed: int) -> pl.DataFrame:

@@ -31,7 +31,7 @@ from zoo.runs.shipped import find_config
 from zoo.support.paths import PathLike, local
 from zoo.support.progress import note
 from zoo.support.serial import read_yaml, to_yaml
-from zoo.workflows.compare import CELLS, Comparison, finished_run, write_comparison
+from zoo.workflows.compare import CELL_LIST, CELLS, Comparison, finished_cell, write_comparison
 
 _SECTIONS: dict[str, Any] = {"base": dict, "grid": dict, "tables": list, "metrics": list | None}
 
@@ -85,7 +85,7 @@ def run_study(plan: dict[str, Any], out: PathLike, wandb: Wandb) -> Comparison:
     folder, cells = local(out), list(_cells(plan))
     tracked = wandb_options(wandb)
     tracking: Any = tracked and {"group": folder.name} | tracked
-    finished, failed = [], {}
+    finished, failed, listed = [], {}, {}
     with recording(folder, (folder / CELLS).is_dir(), tracking) as recorder:
         assert recorder.run
         (folder / CELLS).mkdir(exist_ok=True)
@@ -98,11 +98,13 @@ def run_study(plan: dict[str, Any], out: PathLike, wandb: Wandb) -> Comparison:
                     note(f"It failed: {problem}")
                     failed[title] = problem
                     continue
-            finished.append(finished_run(cell, f"{number}-{title}")._replace(settings=labels))
+            finished.append(finished_cell(cell, labels))
+            listed[cell.name] = labels
         if not finished:
             raise ZooError(f"Every cell failed. The first said: {next(iter(failed.values()))}")
 
         recorder.begin(run_config("study", plan))
+        recorder.run.write_json(CELL_LIST, listed)
         table, shown = comparison_table(finished, plan.get("metrics"))
         write_comparison(recorder.run, table, shown)
         report = comparison_report(finished, table, shown)

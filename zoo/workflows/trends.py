@@ -20,6 +20,7 @@ from zoo.support.serial import plain
 from zoo.support.text import hashtags
 from zoo.tables import Layout, Source, describe, read_events, read_users
 from zoo.tables.events import read_lists, read_rankings
+from zoo.tables.frames import Frame, like
 from zoo.tables.names import read_blocked, read_items
 from zoo.tables.sources import fingerprint, is_simulated, located
 from zoo.tables.times import parse_time
@@ -38,8 +39,16 @@ _TAKEN_COLUMNS = {*SCHEMAS["winners"], *SCHEMAS["cycles"], "title", "user", "tim
 
 @dataclass(frozen=True, kw_only=True)
 class TrendsResult(Result):
-    winners: pl.DataFrame = field(repr=False)  # cycle, rule, rank, item, and each one's reason
-    cycles: pl.DataFrame = field(repr=False)
+    """Its tables are pandas frames if the latest events came from pandas.
+
+    Attributes:
+        winners: the `cycle`, `rule`, `rank` and `item` of every winner, with its reason.
+        cycles: each cycle's events, voters and candidates.
+        latest: the last lists, as in latest.json.
+    """
+
+    winners: Frame = field(repr=False)
+    cycles: Frame = field(repr=False)
     latest: dict[str, Any] = field(repr=False)
     _stream: TrendStream = field(repr=False)
     _config: dict[str, Any] = field(repr=False)
@@ -59,9 +68,14 @@ class TrendsResult(Result):
         """Elect the cycles that these events close, and update the folder if there is one."""
         inputs = {"events": events, "block": block, "block_users": block_users}
         if self.folder:
-            return trends(**inputs, resume=self.folder, until=until, wandb=wandb)
-        with recording(None, False, wandb) as recorder:
-            return _advance(recorder, self._stream, self._config, inputs, until)
+            result = trends(**inputs, resume=self.folder, until=until, wandb=wandb)
+        else:
+            with recording(None, False, wandb) as recorder:
+                result = _advance(recorder, self._stream, self._config, inputs, until)
+        return result if events is not None else result._like(self.winners)
+
+    def _like(self, source: Source) -> "TrendsResult":
+        return replace(self, winners=like(source, self.winners), cycles=like(source, self.cycles))
 
 
 def trends(
@@ -199,7 +213,7 @@ def _advance(
             earlier = log.read_text("utf-8") if log.exists() else ""
             run.write(UPDATES, f"{earlier}{json.dumps(plain(update))}\n")
     recorder.finish(result)
-    return result
+    return result._like(inputs["events"])
 
 
 def _give_tables(stream: TrendStream, inputs: dict[str, Any], layout: Layout) -> None:

@@ -9,6 +9,7 @@ from zoo import registry
 from zoo.errors import ZooError, choices_hint
 from zoo.reports.recording import Result
 from zoo.reports.report import Report, Section
+from zoo.reports.trends import SUPPORT_TITLES
 from zoo.support.paths import PathLike, local
 from zoo.tables.times import parse_time
 from zoo.tables.writing import with_iso_cycle
@@ -80,7 +81,7 @@ def why(
         "Own support is from the accounts that used the item, inferred support from silent ones, "
         "and transferred support from those whose vote first went to another item."
     )
-    table = rows.select("rule", "own", "inferred", "transferred", "reason")
+    table = rows.select("rule", "own", "inferred", "transferred", "reason").rename(SUPPORT_TITLES)
     return WhyResult(
         report=Report("Why", finding, [Section("Outcome", explanation, table)]), reasons=reasons
     )
