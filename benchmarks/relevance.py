@@ -117,7 +117,7 @@ def _paper(family: str, sides: tuple[str, ...], *changes: Any) -> None:
     for cell, recipe in product(cells(sides), (family, f"{family}_adversary")):
         rows.append(cell._asdict() | {"method": recipe} | summary(cell.train(recipe, *changes)))
         print(rows[-1], flush=True)
-    show(f"The paper's {family}", rows)
+    show(f"Guo et al.'s {family}", rows)
     show("Means", means(rows))
 
 

@@ -142,7 +142,7 @@ def bert() -> None:
         recipe: lambda cell, recipe=recipe: cell.retrieve(recipe=recipe)
         for recipe in ("bert", "bert_adversary")
     }
-    compare("The paper's BERT", methods, ("immigration", "energy"))
+    compare("Guo et al.'s BERT", methods, ("immigration", "energy"))
 
 
 def setfit() -> None:

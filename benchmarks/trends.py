@@ -23,7 +23,7 @@ FOUR_METHODS = ("weighted", "plurality", "plurality:among=all", "stv")
 
 
 def true_preferences() -> None:
-    """The paper's four methods on the simulator's true ballots, with own votes first."""
+    """Chakraborty et al.'s methods on the simulator's true ballots, with own votes first."""
     rows = []
     for seed in range(5):
         town = Platform(

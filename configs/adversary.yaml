@@ -1,3 +1,3 @@
-# The default, with the first paper's adversary over a layer that all heads share.
+# The default, with Guo et al.'s adversary over a layer that all heads share.
 model:
   heads: [relevance, lexicon, {name: group, conditional: true}]

@@ -1,4 +1,4 @@
-# The first paper's BERT, without its adversary.
+# Guo et al.'s BERT, without their adversary.
 model:
   encoder: {name: bert, trainable: true, pooling: pooler, window: 128}
   heads: [relevance]

@@ -1,4 +1,4 @@
-# The first paper's BERT, with its adversary.
+# Guo et al.'s BERT, with their adversary.
 model:
   encoder: {name: bert, trainable: true, pooling: pooler, window: 128}
   heads: [relevance, group]

@@ -1,4 +1,4 @@
-# The first paper's ELMo and BiLSTM, without its adversary.
+# Guo et al.'s ELMo and BiLSTM, without their adversary.
 model:
   encoder: {name: elmo, weights: original}
   heads: [relevance]

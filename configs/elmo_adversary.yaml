@@ -1,4 +1,4 @@
-# The first paper's ELMo and BiLSTM, with its adversary and, as it reports, no input dropout.
+# Guo et al.'s ELMo and BiLSTM, with their adversary and, as they report, no input dropout.
 model:
   encoder: {name: elmo, weights: original, input_dropout: 0.0}
   heads: [relevance, group]

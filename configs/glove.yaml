@@ -1,4 +1,4 @@
-# The first paper's GloVe and BiLSTM, without its adversary.
+# Guo et al.'s GloVe and BiLSTM, without their adversary.
 model:
   encoder: {name: glove, vectors: 840B.300d}
   heads: [relevance]

@@ -1,4 +1,4 @@
-# The first paper's GloVe and BiLSTM, with its adversary.
+# Guo et al.'s GloVe and BiLSTM, with their adversary.
 model:
   encoder: {name: glove, vectors: 840B.300d}
   heads: [relevance, group]

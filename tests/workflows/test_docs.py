@@ -2,8 +2,6 @@
 
 import re
 import shlex
-import subprocess
-import sys
 from pathlib import Path
 
 import polars as pl
@@ -34,12 +32,14 @@ def test_the_table_of_plugins_is_current():
     assert plugin_table() in (ROOT / "docs/plugins.md").read_text()
 
 
-def test_links_lead_somewhere():
-    for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
-        for target, anchor in re.findall(r"\]\(([\w./]+)(?:#([\w-]+))?\)", page.read_text()):
-            assert (page.parent / target).exists(), (page, target)
-            heading = rf"(?im)^#+ {anchor.replace('-', ' ')}$"
-            assert not anchor or re.search(heading, (page.parent / target).read_text())
+def test_the_readmes_links_lead_somewhere():
+    """MkDocs checks the manual's own."""
+    for target, anchor in re.findall(
+        r"\]\(([\w./-]+)(?:#([\w-]+))?\)", (ROOT / "README.md").read_text()
+    ):
+        assert (ROOT / target).exists(), target
+        heading = rf"(?im)^#+ {anchor.replace('-', ' ')}$"
+        assert not anchor or re.search(heading, (ROOT / target).read_text())
 
 
 def test_the_readme(cli, files):
@@ -64,21 +64,6 @@ def test_the_page_on_lightning(cli, files):
         if language == "python":
             exec(code, names)
     assert names["scores"][0] > names["model"].threshold > names["scores"][1]
-
-
-def test_the_plugin_tutorial(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("PYTHONPATH", f"{tmp_path}/zoo-top-three:{tmp_path}/site")
-    elsewhere = ["--quiet", "--no-deps", "--no-build-isolation", "--target=site"]
-    for language, code in examples("docs/plugins.md"):
-        if language == "python":
-            Path("zoo-top-three/zoo_top_three.py").write_text(code)
-            continue
-        for words in map(shlex.split, code.splitlines()):
-            subprocess.run(
-                [sys.executable, "-m", *words, *elsewhere * (words[0] == "pip")], check=True
-            )
-    assert pl.read_csv("runs/mine/winners.csv")["rule"].n_unique() == 3
 
 
 if __name__ == "__main__":

@@ -7,7 +7,7 @@ import pytest
 import yaml
 
 import zoo
-from zoo.reports.comparison import pareto_front
+from zoo.reports.comparison import Finished, comparison_table, pareto_front
 from zoo.runs import read_run
 
 
@@ -52,6 +52,24 @@ def test_compare_shows_what_differs(cli, files, town):
     assert "±" in Path("table/comparison.md").read_text()
     zoo.trends(town.events[:900], rules=["stv"], sample=60, out="other")
     assert "different data" in cli("compare", "runs/a", "other")["finding"]
+
+
+def test_only_options_that_tell_runs_apart_are_columns():
+    encoders = [
+        {"name": "a", "dim": 1, "x": 0},
+        {"name": "a", "dim": 2, "x": 0},
+        {"name": "b", "y": 1},
+    ]
+    runs = [
+        Finished(f"run{at}-{seed}", {"encoder": encoder, "seed": seed}, "", {})
+        for at, encoder in enumerate(encoders)
+        for seed in (0, 1)
+    ]
+    assert comparison_table(runs, None)[0].rows() == [
+        ("run0", "a", "1", 2),
+        ("run1", "a", "2", 2),
+        ("run2", "b", None, 2),
+    ]
 
 
 def test_the_pareto_front():

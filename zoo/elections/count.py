@@ -77,7 +77,7 @@ def highest(scores: ArrayLike, profile: Profile, seats: int, unit: str = "votes"
     Returns:
         The count, in one round.
 
-    Example:
+    Examples:
         >>> profile = zoo.elections.RankedProfile.from_rankings([[0, 1], [2], [2, 1]])
         >>> highest([1, 0, 2], profile, seats=2).winners
         [2, 0]
@@ -102,7 +102,7 @@ def best_of(scores: Ints, among: Mask, profile: Profile) -> tuple[int, int, bool
     Returns:
         The item with the highest score, that score, and whether the lot chose it.
 
-    Example:
+    Examples:
         >>> profile = zoo.elections.RankedProfile.from_rankings([[0, 1], [2], [2, 1]])
         >>> best_of(np.array([5, 3, 9]), np.array([True, True, False]), profile)
         (0, 5, False)

@@ -38,7 +38,7 @@ class Lean:
 
 @dataclass(frozen=True)
 class KeywordLean:
-    """`z` and `leaning` compare the keyword with the rest of the list, as the paper does."""
+    """`z` and `leaning` compare the keyword with the rest of the list, as Guo et al. do."""
 
     keyword: str
     z: float

@@ -85,7 +85,7 @@ class Batch:
         Returns:
             The batch, with the labels as its targets.
 
-        Example:
+        Examples:
             >>> Batch.of(["rent is up", "we won"], [True, False]).target
             tensor([1., 0.])
         """

@@ -35,7 +35,7 @@ def anchors(
     Returns:
         The median score of the other posts, and the span from there to the matches' quantile.
 
-    Example:
+    Examples:
         >>> anchors(torch.tensor([0.0, 1, 2, 9]), torch.tensor([False, False, False, True]))
         (tensor(1.), tensor(8.))
     """
@@ -53,7 +53,7 @@ def commonness(targets: Tensor) -> float:
     Returns:
         0 for a topic of up to 3% of the posts, rising to 1 from 9% up.
 
-    Example:
+    Examples:
         >>> commonness(torch.tensor([1.0, 0, 0, 0]))
         1.0
     """
@@ -87,7 +87,7 @@ def top_anchors(
         The ordinary posts' median, the span from there to a clear post, and the distance from
         there to the threshold.
 
-    Example:
+    Examples:
         >>> top_anchors(torch.tensor([0.0] * 980 + [4.0] * 20), start=3, position=0.5)
         (0.0, 4.0, 2.0)
     """

@@ -29,7 +29,7 @@ def ngram_keys(
     Returns:
         All texts' keys end to end, and the offsets where each text's begin and the last one's end.
 
-    Example:
+    Examples:
         >>> ngram_keys(["rent control", "", "rent"])[1].tolist()
         [0, 3, 3, 4]
     """

@@ -33,7 +33,7 @@ def load(folder: PathLike, device: str | None = None) -> Scorer:
     Returns:
         The model. Call it on raw strings for their scores; its `threshold` is the cut-off.
 
-    Example:
+    Examples:
         >>> _ = zoo.retrieve("simulated", ["rent", "tenant"], recipe="ngram", out="topic")
         >>> model = zoo.load("topic")
         >>> (model(["Tenants need rent control", "We won the cup"]) >= model.threshold).tolist()

@@ -11,7 +11,7 @@ def resize_on_load(module: nn.Module) -> None:
     Args:
         module: the module to change, usually from its own `__init__`.
 
-    Example:
+    Examples:
         >>> layer = nn.Linear(2, 1)
         >>> resize_on_load(layer)
         >>> _ = layer.load_state_dict(nn.Linear(5, 1).state_dict())

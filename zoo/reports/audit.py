@@ -18,8 +18,10 @@ def audit_report(audit: Audit, suggestions: pl.DataFrame | None = None) -> Repor
     level = f"{audit.confidence:.0%}"
     if audit.topics:
         named = list(audit.topics.items())[:_NAMED_TOPICS]
-        sentences = [_finding(f"The list on {topic}", part.list, level) for topic, part in named]
-        finding = " ".join([f"There are {len(audit.topics)} topics.", *sentences])
+        each = "; ".join(f"{topic}, {_in_words(part.list)}" for topic, part in named)
+        finding = (
+            f"There are {len(audit.topics)} topics, and their keywords lean as follows: {each}."
+        )
         leans = {topic: part.list for topic, part in audit.topics.items()}
         sections = [_leans_section("Lean by topic", "topic", leans, audit)]
         sections += [
@@ -27,7 +29,7 @@ def audit_report(audit: Audit, suggestions: pl.DataFrame | None = None) -> Repor
             for topic, part in audit.topics.items()
         ]
     else:
-        finding, sections = _finding("The list", audit.list, level), [lean_section(audit)]
+        finding, sections = _finding(audit.list, level), [lean_section(audit)]
     if suggestions is not None:
         explanation = (
             "These phrases are typical of the posts that a classifier puts on the topic, and are "
@@ -63,15 +65,21 @@ def lean_section(audit: Audit) -> Section:
     return replace(section, table=section.table.with_columns(forms))
 
 
-def _finding(subject: str, lean: Lean, level: str) -> str:
+def _in_words(lean: Lean) -> str:
+    if lean.too_few or lean.leaning == NEUTRAL:
+        return _TOO_FEW if lean.too_few else NEUTRAL
+    return f"{math.exp(lean.log_odds_by_group[lean.leaning]):.1f} to 1 for {lean.leaning}"
+
+
+def _finding(lean: Lean, level: str) -> str:
     counts = ", ".join(f"{count:,} {group}" for group, count in lean.counts.items())
     if lean.too_few:
-        return f"{subject} matches {counts} posts, which are too few to judge its lean."
+        return f"The list matches {counts} posts, which are too few to judge its lean."
     if lean.leaning == NEUTRAL:
-        return f"{subject} shows no lean at {level} confidence: it matches {counts} posts."
+        return f"The list shows no lean at {level} confidence: it matches {counts} posts."
     odds = math.exp(lean.log_odds_by_group[lean.leaning])
     return (
-        f"{subject} leans {'strongly ' if odds >= 3 else ''}{lean.leaning}: that group's posts "
+        f"The list leans {'strongly ' if odds >= 3 else ''}{lean.leaning}: that group's posts "
         f"have {odds:.1f} times the odds of a match. It matches {counts} posts."
     )
 
@@ -85,7 +93,7 @@ def _leans_section(title: str, kind: str, leans: dict[str, Lean], audit: Audit) 
     plot = plots.intervals(
         list(plotted),
         [lean.interval for lean in plotted.values()],
-        f"\u2190 {plots.label(rest)}     log odds ratio     {plots.label(first)} \u2192",
+        f"log odds ratio (\u2190 {plots.label(rest)}, {plots.label(first)} \u2192)",
     )
     authors = ", which allow for authors who post many times" if audit.clustered else ""
     rows = [{kind: name} | _cells(lean) for name, lean in leans.items()]

@@ -63,7 +63,7 @@ def comparison_table(
         for run in runs
     ]
     keys = dict.fromkeys(key for each in settings for key in each)
-    differing = [key for key in keys if len({each.get(key) for each in settings}) > 1]
+    differing = [key for key in keys if _differs(key, settings)]
     names = dict.fromkeys(name for run in runs for name in run.metrics)
     if not patterns and all(run.winners for run in runs):
         names = dict.fromkeys(name for name in names if name.startswith(_OF_ONE_RULE))
@@ -78,9 +78,9 @@ def comparison_table(
     for run, each in zip(runs, settings):
         alike.setdefault((run.data, *map(each.get, differing)), []).append(run)
     rows = []
-    for (data, *values), members in alike.items():
+    for ((data, *values), members), title in zip(alike.items(), _row_names(list(alike.values()))):
         row = {
-            "run": members[0].name,
+            "run": title,
             **dict(zip(differing, values)),
             "data": data,
             "seeds": len(members),
@@ -99,6 +99,22 @@ def comparison_table(
     )
     table = table.with_columns(pl.col("data").str.head(8))
     return table.drop("data") if len({run.data for run in runs}) == 1 else table, shown
+
+
+def _differs(key: str, settings: Sequence[Mapping[str, str]]) -> bool:
+    """A plugin's option counts only where it differs between runs of the same plugin."""
+    plugin = f"{key.rpartition('.')[0]}.name"
+    choices = {(each.get(plugin) if key != plugin else None, each.get(key)) for each in settings}
+    return len(choices) > len({name for name, _ in choices})
+
+
+def _row_names(rows: Sequence[Sequence[Finished]]) -> list[str]:
+    """The runs bert-0 and bert-1 make the row bert, if that tells it from the others."""
+    stems = [{re.sub(r"[-_ ](seed)?[-_ ]?\d+$", "", run.name) for run in runs} for runs in rows]
+    names = [
+        min(stem) if len(stem) == 1 < len(runs) else runs[0].name for stem, runs in zip(stems, rows)
+    ]
+    return names if len(set(names)) == len(names) else [runs[0].name for runs in rows]
 
 
 def _fewest_positives(runs: Sequence[Finished]) -> int | None:
@@ -160,7 +176,7 @@ def _leaders(table: pl.DataFrame, shown: Sequence[str]) -> list[str]:
             rows = table["run", name].drop_nulls().rows()
             best = max((value for _, value in rows), key=merit)
             leaders = [run for run, value in rows if value == best]
-            who = leaders[0] if len(leaders) == 1 else f"a tie of {len(leaders)}"
+            who = leaders[0] if len(leaders) == 1 else f"{len(leaders)} settings alike"
             sentences.append(f"The {word} {name} is {cell(best)}, for {who}.")
     return sentences
 

@@ -27,7 +27,7 @@ def cached_folder(name: str, fill: Callable[[Path], None]) -> Path:
     Returns:
         The filled folder.
 
-    Example:
+    Examples:
         >>> folder = cached_folder("words", lambda out: (out / "a.txt").write_text("rent"))
         >>> (folder / "a.txt").read_text()
         'rent'

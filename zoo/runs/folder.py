@@ -146,7 +146,7 @@ def read_run(folder: PathLike) -> tuple[dict[str, Any], dict[str, Any]]:
     Returns:
         Its config and its metrics.
 
-    Example:
+    Examples:
         >>> _ = zoo.elect([[0, 1], [0, 1], [1, 0]], k=1, out="election")
         >>> config, metrics = read_run("election")
         >>> config["rule"], metrics["voters"]

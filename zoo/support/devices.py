@@ -13,7 +13,7 @@ def best_device() -> torch.device:
     Returns:
         This process's GPU, if CUDA works, and otherwise the CPU.
 
-    Example:
+    Examples:
         >>> best_device().type in ("cuda", "cpu")
         True
     """
@@ -36,7 +36,7 @@ def announce(device: torch.device, processes: int = 1) -> None:
         device: this process's.
         processes: how many share the work.
 
-    Example:
+    Examples:
         >>> announce(best_device())
     """
     place = f"{device} ({torch.cuda.get_device_name(device)})" if device.type == "cuda" else device

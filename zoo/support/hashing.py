@@ -27,7 +27,7 @@ def text_keys(texts: Iterable[str], seed: int = 0) -> Keys:
     Returns:
         A 64-bit key for each.
 
-    Example:
+    Examples:
         >>> first, second, again = text_keys(["ann", "bob", "ann"]).tolist()
         >>> first == again != second
         True

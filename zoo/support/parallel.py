@@ -42,7 +42,7 @@ def map_threads(work: Callable[[In], Out], jobs: Iterable[In]) -> Iterator[Out]:
     Returns:
         Its results, in order.
 
-    Example:
+    Examples:
         >>> list(map_threads(abs, [-1, 2, -3]))
         [1, 2, 3]
     """
@@ -71,7 +71,7 @@ def slices(length: int, size: int) -> list[slice]:
     Returns:
         A slice for each block.
 
-    Example:
+    Examples:
         >>> slices(5, 3)
         [slice(0, 3, None), slice(3, 5, None)]
     """

@@ -17,7 +17,7 @@ def local(path: PathLike) -> Path:
     Returns:
         The path to open.
 
-    Example:
+    Examples:
         >>> local("~/posts.csv") == Path.home() / "posts.csv"
         True
     """

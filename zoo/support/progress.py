@@ -17,7 +17,7 @@ def note(message: str) -> None:
     Args:
         message: control characters in it are spelled out.
 
-    Example:
+    Examples:
         >>> note("Downloading the model, once.")
     """
     print(printable(message), file=sys.stderr, flush=True)

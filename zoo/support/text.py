@@ -34,7 +34,7 @@ def cleaned(text: pl.Expr) -> pl.Expr:
     Returns:
         An expression for the cleaned posts.
 
-    Example:
+    Examples:
         >>> pl.select(cleaned(pl.lit("@ann Rents  are up https://t.co/x"))).item()
         'Rents are up'
     """

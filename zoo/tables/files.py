@@ -72,7 +72,7 @@ def check_expansion(path: Path, unpacked_bytes: int) -> None:
         path: the compressed file.
         unpacked_bytes: how much has come out of it so far.
 
-    Example:
+    Examples:
         >>> _ = Path("small.gz").write_bytes(b"123")
         >>> check_expansion(Path("small.gz"), 10**9)
         Traceback (most recent call last):

@@ -143,7 +143,7 @@ def scan_table(
     Returns:
         The table, not yet read. Every value in it is text.
 
-    Example:
+    Examples:
         >>> scan_table(pl.DataFrame({"User": [7], "x": [1]}), ["user"]).read().to_dicts()
         [{'user': '7'}]
     """

@@ -48,7 +48,7 @@ def run_checks(kind: registry.Kind, spec: registry.Spec) -> list[Check]:
     Returns:
         Each check, passed or not.
 
-    Example:
+    Examples:
         >>> all(check.passed for check in run_checks("rules", "stv") if check.required)
         True
     """

@@ -40,7 +40,7 @@ class FactorModule(BaseModule):
         k: how many items to elect.
         candidates: how many of the most rated items stand.
 
-    Example:
+    Examples:
         >>> from lightning import Trainer
         >>> from zoo.simulation import simulate_ratings
         >>> module = FactorModule(rank=4, rules=["stv"])

@@ -20,7 +20,7 @@ class JointModule(RelevanceModule):
         every: the length of a cycle.
         **kwargs: the options of `RelevanceModule`.
 
-    Example:
+    Examples:
         >>> from lightning import Trainer
         >>> from zoo.simulation import Platform
         >>> trainer = Trainer(max_epochs=1)

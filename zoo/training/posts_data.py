@@ -45,7 +45,7 @@ class PostsData(LightningDataModule):
         substring: match keywords inside words too.
         leaning: train only on the keywords that the audit finds to lean to this group.
         held_out: keywords to keep out of training, to measure the recall of their posts.
-        negatives: `equal` draws as many posts without keywords as there are with, like the paper.
+        negatives: `equal` draws as many posts without keywords as with, as Guo et al. do.
         use_gold: train on the gold labels of training rows, where they have one.
         val_share: the share of posts for validation, unless a `split` column names some.
         test_share: the share of posts for testing, unless there is a `split` column.
@@ -58,7 +58,7 @@ class PostsData(LightningDataModule):
             By default it is one for every 150 of max_examples, since self-training would take more
             for a common topic. Under `negatives="equal"` it is half of max_examples.
 
-    Example:
+    Examples:
         >>> posts = pl.DataFrame({"text": ["Rents are up", "We won", "New bridge", "Rent strike"]})
         >>> examples = PostsData(posts, ["rent"], val_share=0, test_share=0).train_set
         >>> sorted(text for text, label in zip(examples.texts, examples.label) if label)

@@ -64,7 +64,7 @@ class RatingsData(LightningDataModule):
             finish an epoch in 100 steps.
         seed: for the split.
 
-    Example:
+    Examples:
         >>> from zoo.simulation import simulate_ratings
         >>> data = RatingsData(simulate_ratings(users=50, items=20, ratings=600))
         >>> len(data.train_set.users), len(data.train_set.items)

@@ -41,7 +41,7 @@ class RelevanceModule(BaseModule):
         encoder: a plugin's name, NAME:OPTION=VALUE, or {name: NAME, OPTION: VALUE}.
         heads: plugins likewise. `relevance` and `lexicon` score; `group` and `leace` debias.
         labeller: the plugin that sets the targets. By default it is `self_training` over a frozen
-            encoder, and `keywords`, the paper's, over a trainable one.
+            encoder, and `keywords`, as in Guo et al., over a trainable one.
         cut_off: where the selection ends, as in {position: 0.45}.
         balance_groups: weigh examples so that each group counts the same on and off the topic.
         learning_rate: Adam's; by default the encoder's own suggestion.
@@ -50,7 +50,7 @@ class RelevanceModule(BaseModule):
             those that may be on the topic. The rest borrow the random ones' features. With None it
             reads them all.
 
-    Example:
+    Examples:
         >>> from lightning import Trainer
         >>> from zoo.simulation import Platform
         >>> module = RelevanceModule(encoder="ngram", labeller="keywords")

@@ -116,7 +116,7 @@ def places(keys: Keys | pl.Series, among: Keys) -> np.ndarray:
     Returns:
         Each key's index in it, or -1.
 
-    Example:
+    Examples:
         >>> places(np.array([30, 7], np.uint64), np.array([10, 30], np.uint64)).tolist()
         [1, -1]
     """

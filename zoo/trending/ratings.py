@@ -20,7 +20,7 @@ def with_events(totals: pl.DataFrame | None, events: pl.DataFrame, kind: ValueKi
     Returns:
         Each pair's `value` and last `time`: the latest rating, or the sum of durations or counts.
 
-    Example:
+    Examples:
         >>> log = pl.DataFrame({"user": "ann", "item": ["a", "b", "a"], "time": [1, 2, 3]})
         >>> with_events(None, log, "count")["value"].to_list()
         [2.0, 1.0]
@@ -55,7 +55,7 @@ def as_ratings(totals: pl.DataFrame, kind: ValueKind) -> pl.Series:
     Returns:
         A rating for each row.
 
-    Example:
+    Examples:
         >>> log = pl.DataFrame({"user": "ann", "item": ["a", "b", "a"], "time": [1, 2, 3]})
         >>> as_ratings(with_events(None, log, "count"), "count").to_list()
         [4.0, 2.0]

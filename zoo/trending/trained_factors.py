@@ -32,7 +32,7 @@ def load_factors(run: PathLike) -> TrainedFactors:
     Returns:
         The users' and items' factors, with their names.
 
-    Example:
+    Examples:
         >>> _ = zoo.fit("svd", model={"rank": 4}, trainer={"max_epochs": 1}, out="svd")
         >>> load_factors("svd").voters.shape
         (500, 6)

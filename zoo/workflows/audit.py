@@ -80,7 +80,7 @@ def audit(
     Returns:
         The lean of the whole list and of each keyword, and any suggestions.
 
-    Example:
+    Examples:
         >>> zoo.audit("simulated", ["rent control", "tenant"]).list.leaning
         'blue'
     """

@@ -70,7 +70,7 @@ def compare(
     Returns:
         A table of the settings that differ, with each metric's mean and spread over seeds.
 
-    Example:
+    Examples:
         >>> for rule in ("stv", "borda"):
         ...     _ = zoo.elect([[0, 1, 2], [2, 1, 0], [2, 0, 1]], k=1, rule=rule, out=rule)
         >>> zoo.compare("stv", "borda").table["rule"].to_list()

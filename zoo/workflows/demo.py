@@ -25,7 +25,7 @@ def demo(out: PathLike = "runs/demo", *, overwrite: bool = False, wandb: Wandb =
     Returns:
         The metrics of both halves, and the folder.
 
-    Example:
+    Examples:
         >>> metrics = zoo.demo("demo").metrics
         >>> recall = "precision/recall_selected/red"
         >>> metrics[recall] > metrics[f"keywords/{recall}"]

@@ -41,6 +41,14 @@ class Winner(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class ElectionResult(Result):
+    """One election.
+
+    Attributes:
+        winners: each one's `number` in the file, `name` and `reason`, in the order of election.
+        election: the whole count.
+        checks: the outcome of each test of proportionality, if they were asked for.
+    """
+
     winners: list[Winner]
     election: Election = field(repr=False)
     checks: dict[str, str] = field(default_factory=dict)
@@ -104,7 +112,7 @@ def elect(
     Returns:
         The winners, why each won, the rounds of the count and the metrics.
 
-    Example:
+    Examples:
         >>> zoo.elect([[0, 1, 2], [2, 1], [2, 0]], k=1).winners[0].number
         3
     """

@@ -43,7 +43,7 @@ def estimate(
         Precision, each group's recall and its share of the topic, with 95% intervals. The keywords'
         measures start with `keywords/`, and those of further runs with `run2/` and so on.
 
-    Example:
+    Examples:
         >>> _ = zoo.retrieve("simulated", ["rent", "tenant"], recipe="ngram", out="topic")
         >>> sheet = zoo.sample("topic").sheet
         >>> filled = sheet.with_columns(label=pl.col("text").str.contains("(?i)rent|tenant"))

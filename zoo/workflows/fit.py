@@ -52,7 +52,7 @@ def fit(
     Returns:
         The metrics and the folder.
 
-    Example:
+    Examples:
         >>> result = zoo.fit("ngram", trainer={"max_epochs": 1}, test=True, out="fit")
         >>> result.metrics["split"], result.metrics["precision/at_n"] > 0.3
         ('test', True)

@@ -36,7 +36,7 @@ def plugins(name: str | None = None, *, load: bool = False) -> PluginsResult:
     Returns:
         In `found`, the plugins by kind, or that one's description.
 
-    Example:
+    Examples:
         >>> [row["name"] for row in zoo.plugins().found["labellers"]]
         ['keywords', 'one_round', 'self_training']
     """
@@ -66,7 +66,7 @@ def check_plugin(spec: str) -> PluginsResult:
     Returns:
         In `found`, whether it passed, and each check.
 
-    Example:
+    Examples:
         >>> zoo.check_plugin("borda").found["passed"]
         True
     """
@@ -97,7 +97,7 @@ def new_plugin(kind: str, name: str, out: PathLike | None = None) -> PluginsResu
     Returns:
         The package's folder.
 
-    Example:
+    Examples:
         >>> sorted(path.name for path in zoo.new_plugin("rule", "mine").folder.iterdir())
         ['pyproject.toml', 'test_mine.py', 'zoo_mine.py']
     """

@@ -73,7 +73,7 @@ def predict(
     Returns:
         The scores, the metrics and the folder.
 
-    Example:
+    Examples:
         >>> _ = zoo.fit("ngram", trainer={"max_epochs": 1}, out="fit")
         >>> posts = pl.DataFrame({"text": ["Tenants need rent control", "We won the cup"]})
         >>> zoo.predict(run="fit/model", data={"posts": posts}, top=1).scores["selected"].to_list()

@@ -43,7 +43,7 @@ def repeat(
     Returns:
         What that command returns.
 
-    Example:
+    Examples:
         >>> first = zoo.trends("simulated", every="1w", rules=["stv"], out="first")
         >>> zoo.repeat("first/config.yaml", out="again").winners.equals(first.winners)
         True

@@ -117,7 +117,7 @@ def retrieve(
     Returns:
         The selected posts, every post's score, the metrics and a methods paragraph.
 
-    Example:
+    Examples:
         >>> found = zoo.retrieve("simulated", ["rent", "tenant"], recipe="ngram", top=50)
         >>> found.selected.columns, len(found.selected)
         (['id', 'text', 'group', 'user', 'time', 'gold', 'score'], 50)

@@ -58,7 +58,7 @@ def sample(
     Returns:
         The sheet.
 
-    Example:
+    Examples:
         >>> _ = zoo.retrieve("simulated", ["rent", "tenant"], recipe="ngram", out="topic")
         >>> zoo.sample("topic", 100).sheet.shape
         (100, 3)

@@ -57,7 +57,7 @@ def study(
     Returns:
         The comparison of the cells, and those that failed.
 
-    Example:
+    Examples:
         >>> changes = {"every": "1w", "nominate": ["jump"]}
         >>> len(zoo.study("equality_of_voice", overrides=changes).table)
         1

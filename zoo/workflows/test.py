@@ -39,7 +39,7 @@ def test(
     Returns:
         The metrics.
 
-    Example:
+    Examples:
         >>> _ = zoo.fit("ngram", trainer={"max_epochs": 1}, out="fit")
         >>> zoo.test(run="fit").metrics["split"]
         'test'

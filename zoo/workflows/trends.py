@@ -122,7 +122,7 @@ def trends(
     Returns:
         The winners of every cycle under each rule, the cycles, and the metrics.
 
-    Example:
+    Examples:
         >>> result = zoo.trends("simulated", k=3, every="1w", rules=["stv"])
         >>> result.winners["rank"].to_list()
         [1, 2, 3, 1, 2, 3]

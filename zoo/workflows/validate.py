@@ -40,7 +40,7 @@ def validate(
     Returns:
         The metrics.
 
-    Example:
+    Examples:
         >>> _ = zoo.fit("ngram", trainer={"max_epochs": 1}, out="fit")
         >>> zoo.validate(run="fit").metrics["split"]
         'validation'

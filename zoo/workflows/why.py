@@ -40,7 +40,7 @@ def why(
     Returns:
         Under each rule: the reason, the support, and the users by group.
 
-    Example:
+    Examples:
         >>> winner = zoo.trends("simulated", rules=["stv"], out="trends").winners["item"][-1]
         >>> zoo.why("trends", winner).reasons[0]["reason"].startswith("Elected")
         True

@@ -20,7 +20,7 @@ def split_words(text: str) -> list[str]:
 
 
 class RecurrentEncoder(Encoder):
-    """The first paper's classifier body: a BiLSTM, max pooling over words, and a ReLU layer."""
+    """Guo et al.'s classifier body: a BiLSTM, max pooling over words, and a ReLU layer."""
 
     learning_rate = 4e-4
 

@@ -219,7 +219,7 @@ class MiniLM(Transformer):
 
 
 class Bert(Transformer):
-    """bert-base-uncased. The `bert` recipe fine-tunes it as the first paper does."""
+    """bert-base-uncased. The `bert` recipe fine-tunes it as Guo et al. do."""
 
     def __init__(
         self,

@@ -35,7 +35,7 @@ def sum_by(keys: Ints, amounts: Ints, size: int) -> NDArray[np.int64]:
     Returns:
         A sum for each item.
 
-    Example:
+    Examples:
         >>> sum_by(np.array([[0, 2], [2, NO_ITEM]]), np.array([[1], [10]]), 3).tolist()
         [1, 0, 11]
     """

@@ -33,7 +33,7 @@ class TopicElections(Callback):
         k: how many items to elect.
         every: the length of a cycle.
 
-    Example:
+    Examples:
         >>> from zoo.simulation import Platform
         >>> elections = TopicElections(rules=["stv"], k=3)
         >>> trainer = Trainer(max_epochs=1, callbacks=[elections])
@@ -86,7 +86,7 @@ class ProfileElections(Callback):
         rules: the voting rules, as plugins.
         k: how many items to elect.
 
-    Example:
+    Examples:
         >>> from zoo.simulation import simulate_ratings
         >>> elections = ProfileElections(["borda"], k=2)
         >>> trainer = Trainer(max_epochs=1, callbacks=[elections])

@@ -19,7 +19,7 @@ class GroupProbe(Callback):
     Args:
         posts: the most posts to probe. The probe learns from half, and is tested on the others.
 
-    Example:
+    Examples:
         >>> from zoo.simulation import Platform
         >>> module = zoo.RelevanceModule(encoder="ngram")
         >>> trainer = Trainer(max_epochs=1, callbacks=[GroupProbe(300)])

@@ -22,7 +22,7 @@ class HeldOutKeywords(Callback):
     Args:
         every: withhold one keyword in this many, by frequency. 0 turns the trial off.
 
-    Example:
+    Examples:
         >>> from zoo.simulation import Platform
         >>> module = zoo.RelevanceModule(encoder="ngram:trainable=false,bits=12,dim=64")
         >>> trainer = Trainer(callbacks=[HeldOutKeywords(every=2)])

@@ -24,7 +24,7 @@ class RetrievalMetrics(Callback):
     The module's step should return a score for each post. If it does not, the module is called on
     the texts. A post is selected from the module's `threshold` up, or else from 0.5.
 
-    Example:
+    Examples:
         >>> import lightning
         >>> from zoo.simulation import Platform
         >>> class Length(lightning.LightningModule):

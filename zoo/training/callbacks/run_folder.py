@@ -22,7 +22,7 @@ class RunFolder(Callback):
         out: the folder.
         overwrite: replace the run that it holds.
 
-    Example:
+    Examples:
         >>> from zoo.simulation import Platform
         >>> trainer = Trainer(max_epochs=1, callbacks=[RunFolder("run")])
         >>> data = zoo.PostsData(Platform().posts, ["rent", "tenant"])
