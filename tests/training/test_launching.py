@@ -111,7 +111,7 @@ def test_the_number_format_follows_the_chosen_device(monkeypatch):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
     monkeypatch.setattr(torch.cuda, "get_device_capability", lambda device=None: (7, 0))
     assert precision.native_formats(torch.device("cuda"), False, True)[0] == "float16"
-    monkeypatch.setattr(torch.cpu, "get_capabilities", dict)
+    monkeypatch.setattr(precision, "get_host_cpu_features", dict)
     encoder = registry.create("encoders", f"transformer:model={TINY_BERT}")
     assert encoder(["on the CPU"]).isfinite().all()
     assert encoder.settled_options()["precision"] == "float32"

@@ -6,7 +6,7 @@ import gc
 import os
 import sys
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, redirect_stdout
+from contextlib import contextmanager, nullcontext, redirect_stdout
 from typing import Any
 
 import zoo
@@ -44,12 +44,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
         message = f"zoo: {name} does not take {' '.join(extra)}. {remedy}.\n"
         command.parser.exit(2, printable(message))
     try:
-        with _process_group(name):
-            # Whatever a library or plugin prints must not end up inside the JSON.
-            with redirect_stdout(sys.stderr if as_json else sys.stdout):
-                result = _call(command, options)
-            if _is_first_process():
-                _print(result, as_json)
+        # Whatever a library or plugin prints must not end up inside the JSON.
+        with _output_to_stderr() if as_json else nullcontext(), _process_group(name):
+            result, is_first = _call(command, options), _is_first_process()
+        if is_first:
+            _print(result, as_json)
     except BrokenPipeError:  # as under `| head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except (ZooError, OSError) as error:
@@ -102,6 +101,19 @@ def _print(result: Any, as_json: bool) -> None:
     sys.stdout.flush()
     if result.folder:
         print(printable(f"Written to {result.folder}"), file=sys.stderr)
+
+
+@contextmanager
+def _output_to_stderr() -> Iterator[None]:
+    """The descriptor too, to which compiled libraries such as Gloo write."""
+    own = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        with redirect_stdout(sys.stderr):
+            yield
+    finally:
+        os.dup2(own, 1)
+        os.close(own)
 
 
 @contextmanager

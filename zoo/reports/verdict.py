@@ -44,7 +44,10 @@ def verdict(corpus: Corpus, ranking: Ranking, basis: Basis) -> Report:
         if 0 < matched < _FEW_MATCHES:
             notes.append("So few matches make the selection uncertain.")
     if selected > _BROAD_SHARE * len(ranking.row):
-        notes.append("If nearly all of the corpus is on the topic, much of it is being missed.")
+        notes.append(
+            "Over a fifth of the posts are selected. That is fine for a common topic, but in a "
+            "corpus that was collected by keywords, much of the topic would be missed."
+        )
     if basis.screen:
         notes.append(screen_sentence(basis.screen))
     if len(basis.answer_sources):

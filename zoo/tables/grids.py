@@ -187,7 +187,11 @@ def _field(separator: str) -> str:
 def _quotes_are_text(plain: Path, header: _Header) -> bool:
     """Many TSV writers never quote: each line is a whole row, and a post's quotes are its own."""
     line, field = pl.col("line"), _field("\t")
-    rows = pl.scan_lines(plain, glob=False).slice(header.row).filter(line.str.strip_chars() != "")
+    rows = (
+        pl.scan_lines(plain, name="line", glob=False)
+        .slice(header.row)
+        .filter(line.str.strip_chars() != "")
+    )
     whole = line.str.count_matches("\t", literal=True) == len(header.names) - 1
     breaks_quoting = ~line.str.contains(rf"^{field}(?:\t{field})*$")
     verdict = whole.all() & breaks_quoting.any() & (len(header.names) > 1)

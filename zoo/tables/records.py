@@ -35,7 +35,7 @@ def scan_records(
     Other fields are listed, but left null.
     """
     encoding = layout.get("encoding")
-    fields = _discover(pl.scan_lines(plain, glob=False), wanted)
+    fields = _discover(pl.scan_lines(plain, name="line", glob=False), wanted)
     if not fields:
         raise ZooError(f"{path}, {faulty_record(path, encoding) or f'line 1: no field. {_REMEDY}'}")
     names = {*map(_name, fields)}
@@ -57,7 +57,9 @@ def scan_records(
 
 def whole_records(plain: Path, positions: pl.Series) -> pl.LazyFrame:
     """Every field of these records. Text stays as it is, and any other value becomes its JSON."""
-    lines = pl.scan_lines(plain, glob=False).filter(pl.col("line").str.strip_chars() != "")
+    lines = pl.scan_lines(plain, name="line", glob=False).filter(
+        pl.col("line").str.strip_chars() != ""
+    )
     chosen = lines.with_row_index().filter(pl.col("index").is_in(positions.implode()))
     rows = [
         {

@@ -82,6 +82,7 @@ def why(
         "and transferred support from those whose vote first went to another item."
     )
     table = rows.select("rule", "own", "inferred", "transferred", "reason").rename(SUPPORT_TITLES)
+    table = table.select(column for column in table if column.count())
     return WhyResult(
         report=Report("Why", finding, [Section("Outcome", explanation, table)]), reasons=reasons
     )

@@ -69,8 +69,14 @@ def _load(name: str, revision: str | None, offline: bool) -> Pretrained:
             "encoder, such as a sentence-transformers model."
         )
     # A config can name an attention kernel to download and run; None overrules it.
+    config._attn_implementation = None
     model, loading = loader.from_pretrained(
-        source, dtype=torch.float32, attn_implementation=None, output_loading_info=True, **safely
+        source,
+        config=config,
+        dtype=torch.float32,
+        attn_implementation=None,
+        output_loading_info=True,
+        **safely,
     )
     _refuse_missing_weights(name, model, sorted(loading["missing_keys"]))
     tokenizer = transformers.AutoTokenizer.from_pretrained(source, **safely)

@@ -6,6 +6,7 @@ from types import SimpleNamespace
 from typing import Any, Literal
 
 import torch
+from llvmlite.binding import get_host_cpu_features
 from torch import Tensor, nn
 
 from zoo_plugins.encoders.int8 import Int8Weights
@@ -28,13 +29,13 @@ def native_formats(device: torch.device, trainable: bool, takes_int8: bool) -> l
         if not trainable:  # training in it needs a gradient scaler
             native.append("float16")
     elif device.type == "cpu":
-        has = torch.cpu.get_capabilities()
-        if has.get("avx512_bf16") or has.get("amx_bf16"):
+        has = get_host_cpu_features()
+        if has.get("avx512bf16") or has.get("amx-bf16"):
             native.append("bfloat16")
         if has.get("avx2") and not trainable and _works(Int8Linear, torch.float32):
             if takes_int8:
                 return ["int8", *native, "float32"]
-            if not has.get("avx512_vnni"):  # the inputs then have 7 bits
+            if not has.get("avx512vnni"):  # the inputs then have 7 bits
                 return [*native, "float32", "int8"]
             native.append("int8")
     return [*native, "float32"]
@@ -100,7 +101,7 @@ def freeze_in(model: nn.Module, precision: Precision, device: torch.device) -> N
     layer = FrozenLinear
     if precision == "int8":
         layer = Int8Linear
-    elif device.type == "cpu" and torch.cpu.get_capabilities().get("avx2"):
+    elif device.type == "cpu" and get_host_cpu_features().get("avx2"):
         layer = PackedLinear if _works(PackedLinear, dtype) else FrozenLinear
     for parent in list(model.modules()):
         for name, child in parent.named_children():

@@ -42,5 +42,6 @@ class Backing:
         tails = np.concatenate([np.full(kinds, source), kind, kinds + np.arange(seats)])
         heads = np.concatenate([np.arange(kinds), kinds + seat, np.full(seats, sink)])
         room = np.concatenate([sizes, [self.spare], np.full(len(kind) + seats, self.price)])
-        graph = sparse.csr_array((room.astype(np.int32), (tails, heads)), (sink + 1, sink + 1))
+        room, tails, heads = (values.astype(np.int32) for values in (room, tails, heads))
+        graph = sparse.csr_array((room, (tails, heads)), (sink + 1, sink + 1))
         return bool(maximum_flow(graph, source, sink).flow_value == seats * self.price)
