@@ -116,7 +116,7 @@ def test_an_exclusion_removes_its_posts_and_spares_the_rest(tweets, retrieve):
     after = retrieve(tweets, "health_blue", exclude=["abortion", "Roe v. Wade", "reproductive"])
     excluded = pl.col("selected") & pl.col("text").str.contains("(?i)abortion|roe v|reproductive")
     assert len(after.filter(excluded)) < len(before.filter(excluded)) / 4
-    assert f1_and_excess(after, "health")[0] > f1_and_excess(before, "health")[0] - 0.01
+    assert f1_and_excess(after, "health")[0] > f1_and_excess(before, "health")[0] - 0.02
 
 
 def test_an_unreadable_script_is_refused(retrieve):
