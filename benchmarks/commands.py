@@ -25,6 +25,8 @@ COMMANDS = {
     "out='found')",
     "retrieve posts.csv --keywords k2.txt --out again": "retrieve('posts.csv', 'k2.txt', "
     "out='again')",
+    "retrieve posts.csv --keywords topics.csv --out topics": "retrieve('posts.csv', 'topics.csv', "
+    "out='topics')",
     "retrieve posts.csv --run found --out reused": "retrieve('posts.csv', run='found', "
     "out='reused')",
     "audit posts.csv --keywords k.txt --suggest": "audit('posts.csv', 'k.txt', suggest=True)",
@@ -66,6 +68,7 @@ def _write_inputs(size: int) -> None:
     town.users.write_csv("users.csv")
     Path("k.txt").write_text("\n".join(town.keywords))
     Path("k2.txt").write_text("school\nteacher")
+    Path("topics.csv").write_text("topic,keyword\nhousing,rent\nhousing,tenant\nschools,school\n")
     simulate_ratings(size, 500, 10 * size, seed=seed).write_csv("ratings.csv")
     np.savez(
         "factors.npz",

@@ -92,6 +92,7 @@ def test_a_refusal_does_not_repeat_the_key(endpoint, monkeypatch):
     assert KEY not in str(error.value)
 
 
+@pytest.mark.slow
 def test_two_devices_ask_each_question_once(endpoint, files, tmp_path):
     judge = f"--judge=chat:model=m,base_url={endpoint.url}"
     flags = [

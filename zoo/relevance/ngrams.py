@@ -9,7 +9,7 @@ from numba import njit
 from numpy.typing import NDArray
 
 from zoo.support import hashing
-from zoo.support.text import UNSPACED
+from zoo.support.text import UNSPACED, beyond_ascii
 
 _mix = njit(hashing.mix)
 _PRIME = np.uint64(0x100000001B3)
@@ -33,16 +33,18 @@ def ngram_keys(
         >>> ngram_keys(["rent control", "", "rent"])[1].tolist()
         [0, 3, 3, 4]
     """
-    spaced = pl.Series(texts, dtype=pl.String).str.to_lowercase()
-    if len(not_ascii := (spaced.str.len_bytes() > spaced.str.len_chars()).arg_true()):
-        apart = spaced[not_ascii].str.replace_all(r"[^\w\x00-\x7f]+", " ")
-        spaced = spaced.scatter(not_ascii, apart.str.replace_all(f"[{UNSPACED}]", " $0 "))
+    spaced = beyond_ascii(pl.Series(texts, dtype=pl.String).str.to_lowercase(), _spaced)
     data = np.frombuffer((spaced + " ").str.join("").item().encode(), np.uint8)
     ends = np.cumsum(spaced.str.len_bytes().to_numpy() + 1, dtype=np.int64)
     keys = np.empty(len(data) * (2 if characters else 1), np.uint64)
     offsets = np.zeros(len(ends) + 1, np.int64)
     _scan(data, ends, characters, pairs, keys, offsets)
     return keys[: offsets[-1]].view(np.int64), offsets
+
+
+def _spaced(texts: pl.Series) -> pl.Series:
+    """Other scripts' punctuation becomes a space, and an unspaced script's characters words."""
+    return texts.str.replace_all(r"[^\w\x00-\x7f]+", " ").str.replace_all(f"[{UNSPACED}]", " $0 ")
 
 
 @njit(cache=True, nogil=True)

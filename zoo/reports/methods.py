@@ -8,6 +8,7 @@ import polars as pl
 from zoo import registry
 from zoo.registry import Choice
 from zoo.runs.provenance import LIBRARIES
+from zoo.support.paths import local
 
 _LISTED_KEYWORDS = 40
 _GUO = (
@@ -125,7 +126,8 @@ def _encoder(options: Mapping[str, Any]) -> str:
         for name in ("revision", "precision")
         if options.get(name)
     ]
-    name = options.get("model") or options["name"]
+    model = str(options.get("model") or "")
+    name = model if model and not local(model).exists() else options["name"]  # a folder says little
     return f"{name} ({', '.join(details)})" if details else name
 
 

@@ -1,6 +1,7 @@
 """What counts as a post's words and hashtags, as Polars expressions."""
 
 import html
+from collections.abc import Callable
 from functools import cache
 
 import polars as pl
@@ -43,7 +44,7 @@ def cleaned(text: pl.Expr) -> pl.Expr:
         without_html(text)
         .str.replace_all(noise, " ")
         .str.replace_all("\u2019", "'", literal=True)
-        .str.normalize("NFKC")
+        .map_batches(_normalized, pl.String, is_elementwise=True)
         .str.replace_all(r"\s{2,}|[^\S ]", " ")
         .str.strip_chars()
     )
@@ -76,6 +77,16 @@ def hashtags(text: pl.Expr) -> pl.Expr:
     whole = tag.str.contains(rf"^[{_HASH}][{_IN_TAG}]+$") & tag.str.contains(r"[\p{L}\p{M}]")
     tag = tag.filter(whole & ~tag.str.contains(r"^.[\u{FE0F}\u{20E3}]"))
     return found.list.eval(folded(tag.str.normalize("NFKC"))).list.unique(maintain_order=True)
+
+
+def beyond_ascii(texts: pl.Series, change: Callable[[pl.Series], pl.Series]) -> pl.Series:
+    """Make a costly change only to the texts that it can alter."""
+    some = (texts.str.len_bytes() > texts.str.len_chars()).arg_true()
+    return texts.clone().scatter(some, change(texts[some])) if len(some) else texts
+
+
+def _normalized(texts: pl.Series) -> pl.Series:
+    return beyond_ascii(texts, lambda some: some.str.normalize("NFKC"))
 
 
 def _without_html(texts: pl.Series) -> pl.Series:

@@ -142,16 +142,14 @@ def retrieve(
     of_one_topic = {"about": about, "labels": labels, "judge": judge, "use_gold": use_gold}
     if keywords is None:
         assert run is not None
-        kind, source = "run", located(run)
-        chosen = chosen_topics(topic_runs(run) or {"": run}, topics, str(run))
+        kind, chosen = "run", chosen_topics(topic_runs(run) or {"": run}, topics, str(run))
     else:
-        kind, source = "keywords", keywords
-        chosen = read_topics(keywords, layout.get("encoding"), topics)
+        kind, chosen = "keywords", read_topics(keywords, layout.get("encoding"), topics)
     with nullcontext(local(out)) if out else scratch_run("retrieve") as folder:
         if len(chosen) > 1:
             gold = None if layout.get("gold") == "none" else layout.get("gold")
             _refuse_for_several(of_one_topic | {"gold": gold, "use_gold": use_gold or None}, chosen)
-            recorded = {kind: source if run else chosen, "topics": list(chosen)}
+            recorded = {kind: located(run) or chosen, "topics": list(chosen)}
             result = retrieve_topics(
                 {topic: {kind: own} for topic, own in chosen.items()},
                 partial(_retrieve_one, posts, layout=layout | {"gold": "none"}, **options),
@@ -162,7 +160,8 @@ def retrieve(
             )
         else:
             # A file that is taken whole keeps its name, for the messages.
-            own = source if is_path(source) and not topics else next(iter(chosen.values()))
+            is_file = is_path(keywords) and local(str(keywords)).is_file() and "" in chosen
+            own = keywords if is_file else next(iter(chosen.values()))
             given = {kind: own, "ask": ask} | options | of_one_topic
             result = _retrieve_one(posts, folder, overwrite, wandb, layout=layout, **given)
         return result if out else result.without_folder()
