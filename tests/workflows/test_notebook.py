@@ -104,7 +104,8 @@ def test_an_empty_selection_is_an_empty_table(model):
     assert Path("run/selected.csv").read_text("utf-8-sig") == "id,score,group,text,n\n"
 
 
-def test_answers_outlive_an_interrupted_run_without_a_folder(town, capsys):
+def test_answers_outlive_an_interrupted_run_without_a_folder(town, capsys, monkeypatch):
+    monkeypatch.setattr(tempfile, "tempdir", str(Path.cwd()))
     calls = []
 
     def judge(posts):

@@ -7,7 +7,7 @@ import pytest
 import yaml
 
 import zoo
-from zoo.reports.comparison import Finished, comparison_table, pareto_front
+from zoo.reports.comparison import Finished, comparison_report, comparison_table, pareto_front
 from zoo.runs import read_run
 
 
@@ -70,6 +70,18 @@ def test_only_options_that_tell_runs_apart_are_columns():
         ("run1", "a", "2", 2),
         ("run2", "b", None, 2),
     ]
+
+
+@pytest.mark.parametrize(("other", "is_noise"), [(0.69, True), (0.5, False)])
+def test_a_lead_within_the_spread_is_called_so(other, is_noise):
+    runs = [
+        Finished(f"{name}-{seed}", {"encoder": name}, "", {"precision/at_n": mean + seed / 10})
+        for name, mean in (("a", 0.7), ("b", other))
+        for seed in (0, 1)
+    ]
+    finding = comparison_report(runs, *comparison_table(runs, None)).finding
+    assert "is 0.750, for a" in finding
+    assert ("b is within the spread" in finding) == is_noise
 
 
 def test_the_pareto_front():

@@ -173,11 +173,15 @@ def _leaders(table: pl.DataFrame, shown: Sequence[str]) -> list[str]:
     ):
         name = next((n for n in shown if kind.search(n) and table[n].count() > 1), None)
         if name:
-            rows = table["run", name].drop_nulls().rows()
-            best = max((value for _, value in rows), key=merit)
-            leaders = [run for run, value in rows if value == best]
-            who = leaders[0] if len(leaders) == 1 else f"{len(leaders)} settings alike"
-            sentences.append(f"The {word} {name} is {cell(best)}, for {who}.")
+            rows = table["run", name, f"{name}:sd"].drop_nulls(name).rows()
+            first, second, *_ = sorted(rows, key=lambda row: -merit(row[1]))
+            lead, spread = merit(first[1]) - merit(second[1]), max(first[2] or 0, second[2] or 0)
+            said = f"The {word} {name} is {cell(first[1])}, for {first[0]}"
+            if lead <= spread:
+                said += (
+                    f", but {second[0]} is {'within the spread over seeds' if lead else 'equal'}"
+                )
+            sentences.append(f"{said}.")
     return sentences
 
 

@@ -104,12 +104,14 @@ def representation_section(metrics: Mapping[str, Any], lists: list[str]) -> Sect
             {"rule": name}
             | {key.replace("/", " among ").replace("anti_", "anti-"): v for key, v in shown.items()}
         )
+    has_turnover = any("turnover" in row for row in rows)
+    turnover = " Turnover is the share of a list that is new." if has_turnover else ""
     return Section(
         "Who is represented",
         "Satisfaction is the share of voters with a winner among their top ten, overall and of "
         "each group. Anti-plurality is the share who put a given winner in their bottom tenth; "
-        "lower is better. Turnover is the share of a list that is new. Where ballots are "
-        "inferred, these are estimates from the very ballots that were counted.",
+        f"lower is better.{turnover} Where ballots are inferred, these are estimates from the very "
+        "ballots that were counted.",
         pl.DataFrame(rows, infer_schema_length=None),
     )
 
@@ -121,7 +123,7 @@ def election_report(
     shown = ", ".join(names[item] for item in election.winners[:10]) or "nobody"
     finding = (
         f"Under {rule}, {election.voters:,} voters elect "
-        f"{shown}{' and more' if len(reasons) > 10 else ''}."
+        f"{shown.removesuffix('.')}{' and more' if len(reasons) > 10 else ''}."
     )
     if lucky := [names[item] for item in election.winners if item in (election.by_lot or ())]:
         finding += f" A lot decided the seat{'s' if lucky[1:] else ''} of {', '.join(lucky[:10])}."
@@ -138,7 +140,8 @@ def election_report(
     if f"election/{rule}/satisfaction" in metrics:
         sections.append(representation_section(metrics, [rule]))
     if checks:
-        table = pl.DataFrame(list(checks.items()), ["criterion", "result"], orient="row")
+        criteria = [name.replace("_", " ") for name in checks]
+        table = pl.DataFrame({"criterion": criteria, "result": list(checks.values())})
         sections.append(
             Section("Proportionality", "Whether a large enough bloc was left short.", table)
         )

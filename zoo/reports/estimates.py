@@ -19,6 +19,7 @@ def estimates_report(
     metrics: Metrics, judged: dict[str, Metrics], groups: list[str], on_topic: int
 ) -> Report:
     """`judged` holds the measures of the keywords' matches and of each selection, by name."""
+    metrics = metrics | {n: round(v) for n, v in metrics.items() if n.startswith("topic/posts")}
     rows = [
         (meaning, metrics[name], interval(metrics, name))
         for name, meaning in _MEANINGS.items()

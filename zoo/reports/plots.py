@@ -184,6 +184,7 @@ def trade_off(
             axes.annotate(text, point, xytext=(5, 4), textcoords="offset points", fontsize=8)
         axes.set(xlabel=across, ylabel=up)
         axes.margins(0.1)
+        axes.set_xlim(left=max(axes.get_xlim()[0], -0.02 * axes.get_xlim()[1]))  # it is a size
         _legend(axes)
 
     return draw

@@ -75,7 +75,7 @@ def _by_group(ranking: Ranking, groups: list[str], metrics: dict[str, Any]) -> S
         if any(recall is not None for recall in recalls):
             table = table.with_columns(pl.Series(title, recalls, pl.Float64))
     if "selection's recall" in table.columns:
-        explanation += " Recall is the share that was found of its posts with a gold yes."
+        explanation += " Recall is the share of its on-topic posts found, by the gold labels."
     return Section(
         "Who is selected",
         explanation,
