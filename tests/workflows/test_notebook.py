@@ -51,6 +51,13 @@ def test_a_list_of_files_or_of_records_is_no_corpus(files):
         zoo.retrieve([{"text": "rent"}], ["rent"])
 
 
+def test_a_missing_post_keeps_its_place(model):
+    scores = zoo.retrieve(
+        [None, float("nan"), pd.NA, "Tenants need rent control"], run=model
+    ).scores
+    assert scores["score"].sign().to_list() == [0, 0, 0, 1]
+
+
 def test_pandas_gets_its_own_rows_back(town, model, chosen):
     posts = town.posts.to_pandas().assign(score=7, kind=pd.Categorical(["a"] * len(chosen)))
     posts.index = posts.index[::-1] * 2

@@ -10,6 +10,7 @@ from zoo.errors import ZooError
 from zoo.tables.layout import Source, is_path
 
 Frame = Any  # of pandas for a user who gave pandas, and otherwise of Polars
+_MISSING = ("None", "nan", "<NA>")  # as Python, NumPy and pandas print a missing value
 
 
 def is_pandas(source: Source) -> bool:
@@ -28,8 +29,7 @@ def as_table(posts: Source) -> Source:
     if texts and all(is_path(text) and os.path.isfile(text) for text in texts):  # noqa: PTH113
         raise ZooError("A list holds the posts' text. Give several files as a folder or a glob.")
     for number, text in enumerate(texts, 1):
-        is_missing = text is None or (isinstance(text, float) and text != text)
-        if not (isinstance(text, str) or is_missing):
+        if not isinstance(text, str) and str(text) not in _MISSING:
             raise ZooError(
                 f"Post {number} is a {type(text).__name__}. Give strings, or a data frame."
             )
