@@ -290,3 +290,12 @@ def test_hashtags():
     text = "#One #ONE x#no #12 #2A http://a.b/#frag &#39; #cut… 住宅#家 #宅 (#e\u0301_1)"
     found = events_of_posts(pl.DataFrame({"text": [text]}))["item"]
     assert found.to_list() == ["#one", "#2a", "#宅", "#é_1"]
+
+
+@pytest.mark.parametrize("items", [[7, 8, 100], [f"a long item {n}" for n in range(30)]])
+def test_numpy_arrays_of_items_are_lists(tmp_path, items):
+    """NumPy prints no commas and wraps long lines, and pandas holds Parquet's lists as arrays."""
+    frame = pl.DataFrame({"user": ["ann"], "time": ["2024-01-01"], "item": [items]}).to_pandas()
+    frame.to_csv(tmp_path / "log.csv", index=False)
+    for source in (frame, tmp_path / "log.csv"):
+        assert read_events(source)["item"].to_list() == [str(item) for item in items]

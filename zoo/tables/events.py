@@ -16,7 +16,7 @@ from zoo.tables.users import user_ids
 from zoo.tables.values import filled, named, parse_numbers, refuse_rounded, refuse_unread
 
 _EARLIEST, _LATEST = datetime(1000, 1, 1, tzinfo=UTC), datetime.max.replace(tzinfo=UTC)
-_PRINTED_LIST = r"""^(?:\[\s*(?:['"].*['"]|[\d, ]*)\s*\]|c\(".*"\)|\{[^{}:]*\})$"""
+_PRINTED_LIST = r"""(?s)^(?:\[\s*(?:['"].*['"]|[\d,\s]*)\s*\]|c\(".*"\)|\{[^{}:]*\})$"""
 
 
 def read_events(
@@ -76,12 +76,14 @@ def read_events(
 
 
 def _one_item_a_row(rows: pl.DataFrame) -> pl.DataFrame:
-    """A cell may list several: as JSON does, or as Python, R or PostgreSQL print a list."""
+    """A cell may list several: as JSON does, or as Python, NumPy, R or PostgreSQL print one."""
     item = pl.col("item").str.strip_chars()
     is_printed = item.str.contains(_PRINTED_LIST)
     if not rows.select((is_printed | pl.col("item").str.starts_with(LIST_MARK)).any()).item():
         return rows
     inside = item.str.replace(r"^c?[\[({]", "").str.replace(r"[\])}]$", "")
+    is_numbers = item.str.contains(r"^\[[\d\s]*\]$")  # NumPy puts only spaces between them
+    inside = pl.when(is_numbers).then(inside.str.replace_all(r"\s+", ",")).otherwise(inside)
     printed = inside.str.extract_all(r"""'[^']*'|"[^"]*"|[^,\s'"][^,]*""").list.eval(
         pl.element().str.strip_chars("'\"")
     )
