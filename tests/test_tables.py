@@ -4,6 +4,7 @@ import re
 import tempfile
 from datetime import UTC, datetime
 
+import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
@@ -299,3 +300,9 @@ def test_numpy_arrays_of_items_are_lists(tmp_path, items):
     frame.to_csv(tmp_path / "log.csv", index=False)
     for source in (frame, tmp_path / "log.csv"):
         assert read_events(source)["item"].to_list() == [str(item) for item in items]
+
+
+@pytest.mark.parametrize("items", [("x", "y"), list(np.array(["x", "y"])), np.arange(1500)])
+def test_any_sequence_of_items_in_a_pandas_cell_is_a_list(items):
+    frame = pd.DataFrame({"user": ["ann", "bo"], "time": "2024-01-01", "item": [items, "z"]})
+    assert read_events(frame)["item"].to_list() == [*map(str, items), "z"]

@@ -4,9 +4,11 @@ import os
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from zoo.errors import ZooError
+from zoo.support.serial import plain
 from zoo.tables.layout import Source, is_path
 
 Frame = Any  # of pandas for a user who gave pandas, and otherwise of Polars
@@ -43,8 +45,19 @@ def from_memory(frame: Any) -> pl.LazyFrame:
     if not is_pandas(frame):
         raise ZooError(f"Expected a path or a pandas or Polars frame, not {type(frame).__name__}.")
     # A column of Python objects may mix numbers and text, which Arrow refuses.
-    objects = {name: "string" for name, kind in frame.dtypes.items() if kind == "object"}
-    return pl.from_pandas(frame.astype(objects)).lazy()
+    frame = frame.copy(deep=False)
+    for position, (_, column) in enumerate(frame.items()):
+        if column.dtype == "object":
+            frame.isetitem(position, _as_text(column))
+    return pl.from_pandas(frame).lazy()
+
+
+def _as_text(column: Any) -> Any:
+    """Any sequence is printed as a plain list: NumPy's own printing leaves out items."""
+    sequences = (list, tuple, np.ndarray)
+    if not set(map(type, column)).isdisjoint(sequences):
+        column = column.map(lambda cell: plain(cell) if isinstance(cell, sequences) else cell)
+    return column.astype("string")
 
 
 def like(source: Source, table: pl.DataFrame) -> Frame:
